@@ -1,0 +1,49 @@
+# `make` builds build/moonsmack. The README lists the other targets.
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g -flto=auto -ftree-vectorize -fvect-cost-model=cheap
+WARNINGS = -Wall -Wextra -Wshadow -Wmissing-prototypes -Wconversion $(WERROR)
+SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+PACKAGES = luajit libmariadb ck openssl
+INCLUDES = -std=gnu11 -D_GNU_SOURCE -Icore $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+# The Lua libraries are linked in, and -rdynamic lets the FFI find what api.h declares.
+LIBRARIES = -rdynamic -l:liblua5.1-lpeg.a -l:liblua5.1-cjson.a -l:libluajit-5.1.a \
+	$(shell pkg-config --libs libmariadb openssl) -lm -ldl -pthread
+
+CORE = $(filter-out core/main.c,$(shell find core -name '*.c' | sort))
+OBJECTS = $(CORE:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
+EMBEDDED = core/api.h $(shell find lua workloads -type f | sort) \
+	lua/argparse.lua=/usr/share/lua/5.1/argparse.lua
+
+.DELETE_ON_ERROR:
+.PHONY: all install uninstall clean FORCE
+
+all: $(BUILD)/moonsmack
+
+$(BUILD)/moonsmack: $(BUILD)/core/main.o $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# Rewritten only when the list of files changes.
+$(BUILD)/embedded.s: FORCE
+	@mkdir -p $(@D)
+	@core/embed.sh $(EMBEDDED) > $@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(BUILD)/embedded.o: $(BUILD)/embedded.s $(foreach file,$(EMBEDDED),$(lastword $(subst =, ,$(file))))
+	$(CC) -c -o $@ $<
+
+install: $(BUILD)/moonsmack
+	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/moonsmack"
+
+uninstall:
+	rm -f "$(DESTDIR)$(PREFIX)/bin/moonsmack"
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

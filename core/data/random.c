@@ -1,0 +1,77 @@
+#include "data/random.h"
+
+#include <math.h>
+
+#include "api.h"
+
+_Thread_local struct stream *current_stream;
+
+void ms_random_key(double seed, double owner, double number) {
+    current_stream->state = random_derive(random_owner_key(seed, owner), (int64_t)number);
+}
+
+void ms_random_mark(void) { current_stream->mark = current_stream->state; }
+void ms_random_rewind(void) { current_stream->state = current_stream->mark; }
+
+double ms_random_float(void) { return random_unit(current_stream); }
+
+double ms_random_below(double count) { return (double)(int64_t)random_below(current_stream, (uint64_t)(int64_t)count); }
+
+double random_normal(struct stream *stream) {
+    double radius = sqrt(-2 * log(1 - random_unit(stream)));
+    return radius * cos(2 * M_PI * random_unit(stream));
+}
+
+double ms_random_gaussian(double count, double deviation) {
+    for (;;) {
+        double value = floor(count * (0.5 + deviation * random_normal(current_stream)));
+        if (value >= 0 && value < count) return value;
+    }
+}
+
+/* The area under t^-exponent from 1 to x, and its inverse. */
+static double zipf_area(double x, double exponent) {
+    double power = 1 - exponent;
+    return power == 0 ? log(x) : expm1(power * log(x)) / power;
+}
+
+static double zipf_area_inverse(double area, double exponent) {
+    double power = 1 - exponent;
+    return exp(power == 0 ? area : log1p(power * area) / power);
+}
+
+/* Rejection-inversion (Hörmann and Derflinger, 1996): exact, and needs no table. Rank k owns the
+ * last k^-exponent of the area between k - 1/2 and k + 1/2. */
+double ms_random_zipf(double count, double exponent) {
+    double low = zipf_area(1.5, exponent) - 1, high = zipf_area(count + 0.5, exponent);
+    for (;;) {
+        double area = low + random_unit(current_stream) * (high - low);
+        double rank = fmin(fmax(round(zipf_area_inverse(area, exponent)), 1), count);
+        if (area >= zipf_area(rank + 0.5, exponent) - pow(rank, -exponent)) return rank - 1;
+    }
+}
+
+/* One 64-bit draw yields eight characters: each takes the top of the product and leaves the rest. */
+static char next_character(uint64_t *bits, size_t position, char first, unsigned choices) {
+    if (position % 8 == 0) *bits = random_bits(current_stream);
+    __uint128_t product = (__uint128_t)*bits * choices;
+    *bits = (uint64_t)product;
+    return (char)(first + (int)(product >> 64));
+}
+
+void ms_random_letters(char *out, size_t length) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < length; i++) out[i] = next_character(&bits, i, 'a', 26);
+}
+
+void ms_random_pattern(char *out, const char *pattern, size_t length) {
+    uint64_t bits = 0;
+    for (size_t i = 0, drawn = 0; i < length; i++) {
+        if (pattern[i] == '#')
+            out[i] = next_character(&bits, drawn++, '0', 10);
+        else if (pattern[i] == '@')
+            out[i] = next_character(&bits, drawn++, 'a', 26);
+        else
+            out[i] = pattern[i];
+    }
+}

@@ -1,0 +1,84 @@
+/* MySQL's rules for SQL text, and its bulk loading. */
+#include "db/mysql/engine.h"
+
+#include <errmsg.h>
+
+#include "db/sql_text.h"
+
+static const char *skip(const ms_connection *connection, const char *sql, const char *at, const char *end) {
+    (void)sql;
+    bool backslash_escapes = !((const struct mysql_connection *)connection)->no_backslash_escapes;
+    if (*at == '\'' || *at == '"') return sql_skip_quoted(at, end, backslash_escapes);
+    if (*at == '`') return sql_skip_quoted(at, end, false);
+    if (*at == '#' || (*at == '-' && at[1] == '-' && (unsigned char)at[2] <= ' '))
+        return sql_skip_past(at, end, "\n", 1);
+    if (*at != '/' || at[1] != '*') return at + 1;
+    bool is_executed = at[2] == '!' || (at[2] == 'M' && at[3] == '!');
+    return is_executed ? at + 2 : sql_skip_past(at + 2, end, "*/", 2);
+}
+
+static bool is_plain(const char *text, size_t length) {
+    unsigned char unusual = 0;
+    for (size_t i = 0; i < length; i++)
+        unusual |= ((signed char)text[i] < ' ') | (text[i] == '\'') | (text[i] == '"') | (text[i] == '\\');
+    return !unusual;
+}
+
+static void escape(ms_connection *base, struct buffer *out, const char *text, size_t length) {
+    if (is_plain(text, length)) {
+        buffer_append(out, text, length);
+        return;
+    }
+    /* The library goes by the last status that it saw, and the wire driver shows it none. */
+    MYSQL *handle = as_mysql(base)->handle;
+    handle->server_status &= ~(unsigned)SERVER_STATUS_NO_BACKSLASH_ESCAPES;
+    if (as_mysql(base)->no_backslash_escapes) handle->server_status |= SERVER_STATUS_NO_BACKSLASH_ESCAPES;
+    out->length += mysql_real_escape_string(handle, buffer_reserve(out, 2 * length + 1), text, length);
+}
+
+/* Multi-row INSERT works on every server, where LOAD DATA LOCAL is often switched off. */
+static void bulk_add(ms_connection *connection, const struct value *values, int count) {
+    struct buffer *rows = &connection->bulk_rows;
+    if (rows->length) buffer_append_byte(rows, ',');
+    buffer_append_byte(rows, '(');
+    for (int i = 0; i < count; i++) {
+        if (i) buffer_append_byte(rows, ',');
+        sql_append_literal(connection, rows, &values[i]);
+    }
+    buffer_append_byte(rows, ')');
+}
+
+static void bulk_send(ms_connection *connection, const char *target) {
+    struct buffer sql = {0};
+    const char *parts[] = {"INSERT INTO ", target, " VALUES "};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) buffer_append(&sql, parts[i], strlen(parts[i]));
+    buffer_append(&sql, connection->bulk_rows.data, connection->bulk_rows.length);
+    connection->bulk_rows.length = 0;
+    connection->driver->query(connection, sql.data, sql.length);
+    buffer_free(&sql);
+}
+
+static void close_connection(ms_connection *base) {
+    struct mysql_connection *connection = as_mysql(base);
+    if (connection->library.result) {
+        connection->library.result->handle = NULL; /* or freeing it would read the rest */
+        mysql_free_result(connection->library.result);
+    }
+    mysql_close(connection->handle);
+    buffer_free(&connection->output);
+    reply_parser_free(&connection->wire.parser);
+}
+
+const struct engine mysql_engine = {
+    .name = "mysql",
+    .connection_size = sizeof(struct mysql_connection),
+    .lost_code = CR_SERVER_LOST,
+    .lost_sqlstate = "HY000",
+    .login = mysql_login,
+    .close = close_connection,
+    .special_bytes = "'\"`#-/?",
+    .skip = skip,
+    .escape = escape,
+    .bulk_add = bulk_add,
+    .bulk_send = bulk_send,
+};

@@ -1,0 +1,219 @@
+/* The library driver: everything goes through libmariadb's non-blocking calls. It serves where the
+ * wire driver cannot, as with compression, and is the oracle that the wire driver is tested against. */
+#include <stdlib.h>
+
+#include "db/mysql/engine.h"
+#include "db/mysql/row.h"
+
+enum { STACK_BYTES = 64 * 1024, MIN_FIELD_BYTES = 512 };
+
+/* The library call that is under way. */
+enum step { IDLE, QUERY, FETCH, NEXT_RESULT, PREPARE, EXECUTE, FETCH_PREPARED, NEXT_PREPARED_RESULT };
+
+struct library_statement {
+    ms_statement base;
+    MYSQL_STMT *handle;
+    struct buffer binds;
+};
+
+static MYSQL_STMT *statement_handle(const struct request *request) {
+    return request->statement ? ((struct library_statement *)request->statement)->handle : NULL;
+}
+
+/* Starts the current step's call or, given what the socket is ready for, continues it. Returns what
+ * it must wait for, or 0 when it has finished. */
+static int call(struct mysql_connection *connection, int ready) {
+    MYSQL *handle = connection->handle;
+    MYSQL_STMT *statement = statement_handle(connection_request(&connection->base));
+    MYSQL_RES *result = connection->library.result;
+    MYSQL_ROW *row = &connection->library.row;
+    const struct buffer *sql = &connection->output;
+    int *outcome = &connection->library.outcome;
+    switch (connection->library.step) {
+    case QUERY:
+        return ready ? mysql_real_query_cont(outcome, handle, ready)
+                     : mysql_real_query_start(outcome, handle, sql->data, sql->length);
+    case FETCH: return ready ? mysql_fetch_row_cont(row, result, ready) : mysql_fetch_row_start(row, result);
+    case NEXT_RESULT:
+        return ready ? mysql_next_result_cont(outcome, handle, ready) : mysql_next_result_start(outcome, handle);
+    case PREPARE:
+        return ready ? mysql_stmt_prepare_cont(outcome, statement, ready)
+                     : mysql_stmt_prepare_start(outcome, statement, sql->data, sql->length);
+    case EXECUTE:
+        return ready ? mysql_stmt_execute_cont(outcome, statement, ready)
+                     : mysql_stmt_execute_start(outcome, statement);
+    case FETCH_PREPARED:
+        return ready ? mysql_stmt_fetch_cont(outcome, statement, ready) : mysql_stmt_fetch_start(outcome, statement);
+    default:
+        return ready ? mysql_stmt_next_result_cont(outcome, statement, ready)
+                     : mysql_stmt_next_result_start(outcome, statement);
+    }
+}
+
+static enum step fail(MYSQL *handle, struct request *request) {
+    MYSQL_STMT *statement = statement_handle(request);
+    if (statement && !mysql_stmt_errno(statement)) statement = NULL;
+    int code = (int)(statement ? mysql_stmt_errno(statement) : mysql_errno(handle));
+    const char *sqlstate = statement ? mysql_stmt_sqlstate(statement) : mysql_sqlstate(handle);
+    request_fail(request, mysql_failure_kind(code, sqlstate), code, sqlstate,
+                 statement ? mysql_stmt_error(statement) : mysql_error(handle));
+    return IDLE;
+}
+
+static enum step after_result(MYSQL *handle, const struct request *request) {
+    if (!mysql_more_results(handle)) return IDLE;
+    return request->statement ? NEXT_PREPARED_RESULT : NEXT_RESULT;
+}
+
+static enum step begin_result(struct mysql_connection *connection, struct request *request) {
+    MYSQL *handle = connection->handle;
+    MYSQL_STMT *statement = statement_handle(request);
+    unsigned count = mysql_field_count(handle);
+    if (count == 0) {
+        request->rows += mysql_affected_rows(handle);
+        return after_result(handle, request);
+    }
+    request->is_lookup = true;
+    if (!statement && !(connection->library.result = mysql_use_result(handle))) return fail(handle, request);
+    const MYSQL_FIELD *fields =
+        statement ? mariadb_stmt_fetch_fields(statement) : mysql_fetch_fields(connection->library.result);
+    if (request_wants_row(request)) cells_append(&request->cells, MS_CELL_RESULT, NULL, 0);
+    for (unsigned i = 0; i < count && request_wants_row(request); i++)
+        cells_append(&request->cells, MS_CELL_NAME, fields[i].name, strlen(fields[i].name));
+    return statement ? FETCH_PREPARED : FETCH;
+}
+
+static enum step after_fetch(struct mysql_connection *connection, struct request *request) {
+    MYSQL_RES *result = connection->library.result;
+    MYSQL_ROW row = connection->library.row;
+    if (!row) {
+        enum step next = mysql_errno(connection->handle) ? fail(connection->handle, request)
+                                                         : after_result(connection->handle, request);
+        mysql_free_result(result);
+        connection->library.result = NULL;
+        return next;
+    }
+    request->rows++;
+    if (!request_wants_row(request)) return FETCH;
+    request_keep_row(request);
+    const unsigned long *lengths = mysql_fetch_lengths(result);
+    for (unsigned i = 0; i < mysql_num_fields(result); i++) {
+        int kind = row[i] ? mysql_cell_kind(mysql_fetch_fields(result)[i].type) : MS_CELL_NULL;
+        cells_append(&request->cells, kind, row[i], row[i] ? lengths[i] : 0);
+    }
+    return FETCH;
+}
+
+static void keep_prepared_field(struct request *request, unsigned column, struct buffer *scratch) {
+    MYSQL_STMT *statement = statement_handle(request);
+    my_bool is_null = false;
+    unsigned long length = MIN_FIELD_BYTES;
+    MYSQL_BIND bind = {.buffer_type = MYSQL_TYPE_STRING, .length = &length, .is_null = &is_null};
+    while (!is_null && length >= bind.buffer_length) {
+        bind.buffer_length = length + 1;
+        bind.buffer = buffer_reserve(scratch, bind.buffer_length);
+        mysql_stmt_fetch_column(statement, &bind, column, 0);
+    }
+    int kind = is_null ? MS_CELL_NULL : mysql_cell_kind(mariadb_stmt_fetch_fields(statement)[column].type);
+    cells_append(&request->cells, kind, bind.buffer, is_null ? 0 : length);
+}
+
+static enum step after_prepared_fetch(struct mysql_connection *connection, struct request *request) {
+    if (connection->library.outcome == MYSQL_NO_DATA) return after_result(connection->handle, request);
+    if (connection->library.outcome == 1) return fail(connection->handle, request);
+    request->rows++;
+    if (!request_wants_row(request)) return FETCH_PREPARED;
+    request_keep_row(request);
+    for (unsigned i = 0; i < mysql_stmt_field_count(statement_handle(request)); i++)
+        keep_prepared_field(request, i, &connection->output);
+    return FETCH_PREPARED;
+}
+
+static enum step next_step(struct mysql_connection *connection) {
+    struct request *request = connection_request(&connection->base);
+    enum step finished = (enum step)connection->library.step;
+    if (finished == FETCH) return after_fetch(connection, request);
+    if (finished == FETCH_PREPARED) return after_prepared_fetch(connection, request);
+    if (connection->library.outcome != 0) return fail(connection->handle, request);
+    if (finished != PREPARE) return begin_result(connection, request);
+    request->statement->parameters = (int)mysql_stmt_param_count(statement_handle(request));
+    return IDLE;
+}
+
+static void drive(struct mysql_connection *connection, int ready) {
+    int wanted = 0;
+    while (connection->library.step != IDLE && !(wanted = call(connection, ready))) {
+        connection->library.step = next_step(connection);
+        ready = 0;
+    }
+    loop_watch(this_loop, &connection->base.source, wanted & MYSQL_WAIT_WRITE ? EPOLLOUT : EPOLLIN);
+    if (wanted) return;
+    mysql_note_status(connection, connection->handle->server_status);
+    connection_complete(&connection->base);
+}
+
+static void start(ms_connection *base, enum step step, const char *sql, size_t length) {
+    struct mysql_connection *connection = as_mysql(base);
+    connection->output.length = 0;
+    buffer_append(&connection->output, sql, length);
+    buffer_text(&connection->output);
+    connection->library.step = step;
+    drive(connection, 0);
+}
+
+static void query(ms_connection *connection, const char *sql, size_t length) { start(connection, QUERY, sql, length); }
+
+static void prepare(ms_connection *connection, ms_statement *statement, const char *sql, size_t length) {
+    ((struct library_statement *)statement)->handle = mysql_stmt_init(as_mysql(connection)->handle);
+    start(connection, PREPARE, sql, length);
+}
+
+/* The library copies the values into its packet before it first waits. */
+static void execute(ms_connection *connection, ms_statement *base, const struct value *values) {
+    struct library_statement *statement = (struct library_statement *)base;
+    MYSQL_BIND *binds = (MYSQL_BIND *)buffer_reserve(&statement->binds, (size_t)base->parameters * sizeof *binds);
+    for (int i = 0; i < base->parameters; i++) {
+        bool is_text = values[i].kind == VALUE_TEXT;
+        binds[i] = (MYSQL_BIND){.buffer_type = mysql_parameter_type(&values[i]),
+                                .buffer = is_text ? (void *)values[i].text : (void *)&values[i].integer,
+                                .buffer_length = is_text ? values[i].length : sizeof values[i].integer,
+                                .length = &binds[i].buffer_length,
+                                .is_unsigned = (my_bool)(values[i].kind == VALUE_UNSIGNED)};
+    }
+    if (base->parameters) mysql_stmt_bind_param(statement->handle, binds);
+    start(connection, EXECUTE, NULL, 0);
+}
+
+static void release(ms_connection *connection, ms_statement *base, bool tell_server) {
+    (void)connection, (void)tell_server; /* the library knows whether its connection is open */
+    struct library_statement *statement = (struct library_statement *)base;
+    mysql_stmt_close(statement->handle);
+    buffer_free(&statement->binds);
+}
+
+static void on_event(struct source *source, uint32_t events) {
+    struct mysql_connection *connection = (struct mysql_connection *)source;
+    if (connection->library.step == IDLE)
+        connection_break(&connection->base, "the server closed the connection");
+    else
+        drive(connection, events & EPOLLOUT ? MYSQL_WAIT_WRITE : MYSQL_WAIT_READ);
+}
+
+static void flush(struct source *source) { (void)source; /* the library has already written */ }
+
+static void attach(ms_connection *connection) {
+    size_t stack_bytes = STACK_BYTES;
+    if (mysql_options(as_mysql(connection)->handle, MYSQL_OPT_NONBLOCK, &stack_bytes)) abort();
+    connection->source.on_event = on_event;
+    connection->source.flush = flush;
+    loop_watch(this_loop, &connection->source, EPOLLIN);
+}
+
+const struct driver mysql_library_driver = {
+    .statement_size = sizeof(struct library_statement),
+    .attach = attach,
+    .query = query,
+    .prepare = prepare,
+    .execute = execute,
+    .release = release,
+};

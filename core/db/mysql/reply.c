@@ -1,0 +1,220 @@
+#include "db/mysql/reply.h"
+
+#include <errmsg.h>
+#include <mysql.h>
+#include <mysqld_error.h>
+
+#include "db/mysql/row.h"
+
+enum { OK_PACKET = 0x00, FILE_REQUEST = 0xfb, EOF_PACKET = 0xfe, ERROR_PACKET = 0xff };
+enum { MAX_EOF_BYTES = 8, PROGRESS_CODE = 0xffff, MAX_COLUMNS = 0xffff, MYSQL_IDLE_TIMEOUT_CODE = 4031 };
+/* Enough for any packet but a row, and for telling a row from the others. */
+enum { UNKEPT_PREFIX_BYTES = 4096 };
+
+struct reply {
+    struct reply_parser *parser;
+    struct request *request;
+    struct prepared *prepared;
+};
+
+int mysql_failure_kind(int code, const char *sqlstate) {
+    if (code == ER_LOCK_DEADLOCK || code == ER_LOCK_WAIT_TIMEOUT || code == ER_CHECKREAD) return MS_FAILURE_CONFLICT;
+    bool hung_up = code == ER_CONNECTION_KILLED || code == MYSQL_IDLE_TIMEOUT_CODE || code == ER_SERVER_SHUTDOWN ||
+                   code == ER_NET_PACKET_TOO_LARGE;
+    bool from_library = code >= CR_MIN_ERROR && code <= CR_MAX_ERROR && strcmp(sqlstate, "HY000") == 0;
+    return hung_up || from_library ? MS_FAILURE_LOST : MS_FAILURE_SQL;
+}
+
+static struct columns *columns_of(const struct reply *reply) {
+    return reply->prepared ? &reply->prepared->columns : &reply->parser->text_columns;
+}
+
+static void read_error(const struct reply *reply, struct cursor *packet) {
+    take_bytes(packet, 1);
+    int code = (int)take_integer(packet, 2);
+    if (code == PROGRESS_CODE) return;
+    char sqlstate[6] = "HY000", message[MYSQL_ERRMSG_SIZE];
+    if (packet->end - packet->at > 5 && *packet->at == '#') memcpy(sqlstate, take_bytes(packet, 6).bytes + 1, 5);
+    size_t length = (size_t)(packet->end - packet->at);
+    if (length >= sizeof message) length = sizeof message - 1;
+    memcpy(message, packet->at, length);
+    message[length] = '\0';
+    request_fail(reply->request, mysql_failure_kind(code, sqlstate), code, sqlstate, message);
+    reply->parser->state = REPLY_DONE;
+}
+
+static void end_result(struct reply_parser *parser, uint64_t status) {
+    parser->server_status = (uint16_t)status;
+    parser->state = status & SERVER_MORE_RESULTS_EXIST ? REPLY_START : REPLY_DONE;
+}
+
+static void expect_columns(const struct reply *reply, bool defined) {
+    struct reply_parser *parser = reply->parser;
+    parser->state = REPLY_COLUMNS;
+    parser->definitions_left = defined ? parser->column_count : 0;
+    parser->store_columns = reply->request->keep || (reply->prepared && parser->cached_metadata);
+    if (defined) columns_of(reply)->types.length = columns_of(reply)->names.length = 0;
+}
+
+static void after_parameters(const struct reply *reply) {
+    if (reply->parser->column_count)
+        expect_columns(reply, true);
+    else
+        reply->parser->state = REPLY_DONE;
+}
+
+static void read_prepared(const struct reply *reply, struct cursor *packet) {
+    if (take_integer(packet, 1) != OK_PACKET) packet->overrun = true;
+    reply->prepared->id = (uint32_t)take_integer(packet, 4);
+    reply->parser->column_count = take_integer(packet, 2);
+    reply->prepared->parameters = (int)take_integer(packet, 2);
+    reply->parser->definitions_left = (uint64_t)reply->prepared->parameters;
+    reply->parser->state = REPLY_PARAMETERS;
+    if (reply->prepared->parameters == 0) after_parameters(reply);
+}
+
+static void read_start(const struct reply *reply, struct cursor *packet) {
+    struct reply_parser *parser = reply->parser;
+    if (reply->request->kind == REQUEST_PREPARE) {
+        read_prepared(reply, packet);
+    } else if (*packet->at == OK_PACKET) {
+        packet->at++;
+        reply->request->rows += take_length(packet);
+        take_length(packet); /* the last insert id */
+        end_result(parser, take_integer(packet, 2));
+    } else if (*packet->at == FILE_REQUEST) {
+        packet->overrun = true; /* we offer no file, so no honest server asks for one */
+    } else {
+        parser->column_count = take_length(packet);
+        if (parser->column_count > MAX_COLUMNS) packet->overrun = true;
+        reply->request->is_lookup = true;
+        expect_columns(reply, !parser->cached_metadata || take_integer(packet, 1));
+    }
+}
+
+static void store_column(const struct reply *reply, struct cursor *packet) {
+    for (int i = 0; i < 4; i++) take_string(packet); /* catalog, schema, table and its true name */
+    struct slice name = take_string(packet);
+    take_string(packet);
+    if (reply->parser->extended_metadata) take_string(packet);
+    take_bytes(packet, 7); /* the length of what follows, the character set and the width */
+    struct column column = {.type = (uint8_t)take_integer(packet, 1)};
+    column.is_unsigned = take_integer(packet, 2) & UNSIGNED_FLAG;
+    column.decimals = (uint8_t)take_integer(packet, 1);
+    buffer_append(&columns_of(reply)->types, &column, sizeof column);
+    cells_append(&columns_of(reply)->names, MS_CELL_NAME, name.bytes, name.length);
+}
+
+static bool is_eof(const struct cursor *packet) {
+    return *packet->at == EOF_PACKET && packet->end - packet->at <= MAX_EOF_BYTES;
+}
+
+static void read_definition(const struct reply *reply, struct cursor *packet) {
+    struct reply_parser *parser = reply->parser;
+    if (parser->definitions_left > 0) {
+        parser->definitions_left--;
+        if (parser->state == REPLY_COLUMNS && parser->store_columns) store_column(reply, packet);
+    } else if (!is_eof(packet)) {
+        packet->overrun = true;
+    } else if (parser->state == REPLY_PARAMETERS) {
+        after_parameters(reply);
+    } else {
+        parser->state = reply->request->kind == REQUEST_PREPARE ? REPLY_DONE : REPLY_ROWS;
+        const struct buffer *names = &columns_of(reply)->names;
+        if (!request_wants_row(reply->request)) return;
+        cells_append(&reply->request->cells, MS_CELL_RESULT, NULL, 0);
+        buffer_append(&reply->request->cells, names->data, names->length);
+    }
+}
+
+static void keep_row(const struct reply *reply, struct cursor *packet) {
+    const struct buffer *types = &columns_of(reply)->types;
+    size_t count = types->length / sizeof(struct column);
+    if (count != reply->parser->column_count) packet->overrun = true;
+    request_keep_row(reply->request);
+    (reply->prepared ? row_keep_binary : row_keep_text)(packet, (const struct column *)types->data, count,
+                                                        &reply->request->cells);
+}
+
+static void read_row(const struct reply *reply, struct cursor *packet) {
+    if (is_eof(packet)) {
+        take_bytes(packet, 3); /* the marker and the warning count */
+        end_result(reply->parser, take_integer(packet, 2));
+        return;
+    }
+    reply->request->rows++;
+    if (request_wants_row(reply->request)) keep_row(reply, packet);
+}
+
+static inline void read_packet(const struct reply *reply, const uint8_t *payload, size_t length) {
+    struct cursor packet = {payload, payload + length, false};
+    if (length == 0)
+        packet.overrun = true;
+    else if (*payload == ERROR_PACKET)
+        read_error(reply, &packet);
+    else if (reply->parser->state == REPLY_START)
+        read_start(reply, &packet);
+    else if (reply->parser->state == REPLY_ROWS)
+        read_row(reply, &packet);
+    else
+        read_definition(reply, &packet);
+    if (packet.overrun) reply->parser->state = REPLY_INVALID;
+}
+
+static size_t payload_length(const uint8_t *header) {
+    return header[0] | (size_t)header[1] << 8 | (size_t)header[2] << 16;
+}
+
+/* The slow way, for a packet that is cut or longer than one frame. */
+static size_t gather(const struct reply *reply, const uint8_t *bytes, size_t length) {
+    struct reply_parser *parser = reply->parser;
+    struct buffer *gathered = &parser->gathered;
+    size_t used = 0;
+    parser->gathering = true;
+    while (parser->header_length < PACKET_HEADER_BYTES) {
+        if (used == length) return used;
+        parser->header[parser->header_length++] = bytes[used++];
+        parser->payload_left = payload_length(parser->header);
+    }
+    size_t taken = length - used < parser->payload_left ? length - used : parser->payload_left;
+    size_t room = UNKEPT_PREFIX_BYTES - gathered->length;
+    bool whole = parser->state == REPLY_ROWS && request_wants_row(reply->request);
+    buffer_append(gathered, bytes + used, whole || taken < room ? taken : room);
+    parser->payload_left -= taken;
+    if (parser->payload_left > 0) return length;
+
+    parser->header_length = 0;
+    if (payload_length(parser->header) < MAX_PAYLOAD) {
+        parser->gathering = false;
+        read_packet(reply, (const uint8_t *)buffer_text(gathered), gathered->length);
+        gathered->length = 0;
+    }
+    return used + taken;
+}
+
+size_t reply_parse(struct reply_parser *parser, struct request *request, struct prepared *prepared,
+                   const uint8_t *bytes, size_t length) {
+    const struct reply reply = {parser, request, prepared};
+    size_t used = 0;
+    while (used < length && parser->state < REPLY_DONE) {
+        size_t left = length - used;
+        size_t payload = left >= PACKET_HEADER_BYTES ? payload_length(bytes + used) : MAX_PAYLOAD;
+        if (!parser->gathering && payload < MAX_PAYLOAD && payload + PACKET_HEADER_BYTES <= left) {
+            read_packet(&reply, bytes + used + PACKET_HEADER_BYTES, payload);
+            used += PACKET_HEADER_BYTES + payload;
+        } else {
+            used += gather(&reply, bytes + used, left);
+        }
+    }
+    return used;
+}
+
+void columns_free(struct columns *columns) {
+    buffer_free(&columns->types);
+    buffer_free(&columns->names);
+}
+
+void reply_parser_free(struct reply_parser *parser) {
+    buffer_free(&parser->gathered);
+    columns_free(&parser->text_columns);
+}

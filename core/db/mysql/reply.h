@@ -1,0 +1,56 @@
+/* Walks the replies of the MySQL protocol, as libmariadb negotiates it: EOF packets after columns
+ * and rows, and MariaDB's metadata extensions where the server has them. The input may be cut at
+ * any byte. Rows that nobody asked for are counted and never stored. */
+#pragma once
+#include "db/request.h"
+
+enum { MAX_PAYLOAD = 0xffffff, PACKET_HEADER_BYTES = 4 };
+
+struct column {
+    uint8_t type, decimals;
+    bool is_unsigned;
+};
+
+struct columns {
+    struct buffer types; /* of struct column */
+    struct buffer names; /* as cells */
+};
+
+/* What the server said of a prepared statement. It may leave the columns out of later replies. */
+struct prepared {
+    uint32_t id;
+    int parameters;
+    struct columns columns;
+};
+
+enum reply_state {
+    REPLY_START,
+    REPLY_PARAMETERS,
+    REPLY_COLUMNS,
+    REPLY_ROWS,
+    REPLY_DONE,
+    REPLY_INVALID /* the connection must be given up */
+};
+
+struct reply_parser {
+    enum reply_state state;
+    bool cached_metadata, extended_metadata;
+    bool store_columns;
+    uint16_t server_status;
+    uint64_t definitions_left, column_count;
+    /* A packet that did not come whole in one piece of input. */
+    bool gathering;
+    uint8_t header[PACKET_HEADER_BYTES];
+    size_t header_length, payload_left;
+    struct buffer gathered;
+    struct columns text_columns;
+};
+
+/* Reads up to the end of one reply, and returns how many bytes that took. At REPLY_DONE the caller
+ * sets the state back to REPLY_START. `prepared` is NULL for a text query. */
+size_t reply_parse(struct reply_parser *parser, struct request *request, struct prepared *prepared,
+                   const uint8_t *bytes, size_t length);
+void reply_parser_free(struct reply_parser *parser);
+void columns_free(struct columns *columns);
+
+int mysql_failure_kind(int code, const char *sqlstate);

@@ -1,0 +1,111 @@
+#include "db/mysql/row.h"
+
+#include <inttypes.h>
+#include <mysql.h>
+#include <stdio.h>
+
+enum { NULL_FIELD = 0xfb, MAX_FRACTION_DIGITS = 6, FLOATING_DECIMALS = 31, MAX_TEXT = 400 };
+
+static size_t integer_width(int type) {
+    switch (type) {
+    case MYSQL_TYPE_TINY: return 1;
+    case MYSQL_TYPE_SHORT:
+    case MYSQL_TYPE_YEAR: return 2;
+    case MYSQL_TYPE_INT24:
+    case MYSQL_TYPE_LONG: return 4;
+    case MYSQL_TYPE_LONGLONG: return 8;
+    default: return 0;
+    }
+}
+
+int mysql_cell_kind(int type) {
+    if (integer_width(type)) return MS_CELL_INTEGER;
+    return type == MYSQL_TYPE_FLOAT || type == MYSQL_TYPE_DOUBLE ? MS_CELL_REAL : MS_CELL_TEXT;
+}
+
+void row_keep_text(struct cursor *row, const struct column *columns, size_t count, struct buffer *cells) {
+    for (size_t i = 0; i < count && !row->overrun; i++) {
+        if (row->at < row->end && *row->at == NULL_FIELD) {
+            row->at++;
+            cells_append(cells, MS_CELL_NULL, NULL, 0);
+        } else {
+            struct slice value = take_string(row);
+            cells_append(cells, mysql_cell_kind(columns[i].type), value.bytes, value.length);
+        }
+    }
+}
+
+static int spell_integer(char *text, struct cursor *row, const struct column *column) {
+    size_t width = integer_width(column->type);
+    uint64_t bits = take_integer(row, width), sign = 1ULL << ((8 * width - 1) % 64);
+    if (column->is_unsigned) return snprintf(text, MAX_TEXT, "%" PRIu64, bits);
+    return snprintf(text, MAX_TEXT, "%" PRId64, (int64_t)((bits ^ sign) - sign));
+}
+
+static int spell_real(char *text, struct cursor *row, const struct column *column) {
+    bool single = column->type == MYSQL_TYPE_FLOAT;
+    union {
+        uint64_t bits;
+        float single;
+        double twice;
+    } raw = {take_integer(row, single ? sizeof(float) : sizeof(double))};
+    double value = single ? raw.single : raw.twice;
+    if (column->decimals < FLOATING_DECIMALS) return snprintf(text, MAX_TEXT, "%.*f", column->decimals, value);
+    return snprintf(text, MAX_TEXT, "%.*g", single ? 6 : 17, value);
+}
+
+/* Dates and times leave out their trailing zero fields, which the cursor then supplies. */
+static int spell_time_of_day(char *text, struct cursor *value, uint64_t days, const struct column *column) {
+    uint64_t hours = days * 24 + take_integer(value, 1);
+    int minutes = (int)take_integer(value, 1), seconds = (int)take_integer(value, 1);
+    int micros = (int)(take_integer(value, 4) % 1000000);
+    int length = snprintf(text, MAX_TEXT / 2, "%02" PRIu64 ":%02d:%02d.%06d", hours, minutes, seconds, micros);
+    int digits = column->decimals <= MAX_FRACTION_DIGITS ? column->decimals : micros ? MAX_FRACTION_DIGITS : 0;
+    return length - (MAX_FRACTION_DIGITS - digits) - (digits == 0);
+}
+
+static int spell_temporal(char *text, struct cursor *row, const struct column *column) {
+    struct slice bytes = take_string(row);
+    struct cursor value = {bytes.bytes, bytes.bytes + bytes.length, false};
+    if (column->type == MYSQL_TYPE_TIME) {
+        int sign = take_integer(&value, 1) ? 1 : 0;
+        text[0] = '-';
+        uint64_t days = take_integer(&value, 4);
+        return sign + spell_time_of_day(text + sign, &value, days, column);
+    }
+    int year = (int)take_integer(&value, 2), month = (int)take_integer(&value, 1);
+    int length = snprintf(text, MAX_TEXT, "%04d-%02d-%02d ", year, month, (int)take_integer(&value, 1));
+    if (column->type == MYSQL_TYPE_DATE) return length - 1;
+    return length + spell_time_of_day(text + length, &value, 0, column);
+}
+
+static bool is_temporal(int type) {
+    return type == MYSQL_TYPE_DATE || type == MYSQL_TYPE_TIME || type == MYSQL_TYPE_DATETIME ||
+           type == MYSQL_TYPE_TIMESTAMP;
+}
+
+static void keep_binary_value(struct cursor *row, const struct column *column, struct buffer *cells) {
+    int kind = mysql_cell_kind(column->type);
+    if (kind == MS_CELL_TEXT && !is_temporal(column->type)) {
+        struct slice value = take_string(row);
+        cells_append(cells, kind, value.bytes, value.length);
+        return;
+    }
+    char text[MAX_TEXT];
+    int length = kind == MS_CELL_INTEGER ? spell_integer(text, row, column)
+                 : kind == MS_CELL_REAL  ? spell_real(text, row, column)
+                                         : spell_temporal(text, row, column);
+    cells_append(cells, kind, text, (size_t)length);
+}
+
+void row_keep_binary(struct cursor *row, const struct column *columns, size_t count, struct buffer *cells) {
+    enum { FIRST_NULL_BIT = 2 };
+    take_bytes(row, 1);
+    struct slice nulls = take_bytes(row, (count + FIRST_NULL_BIT + 7) / 8);
+    for (size_t i = 0, bit = FIRST_NULL_BIT; i < count && !row->overrun; i++, bit++) {
+        if (nulls.bytes[bit / 8] >> (bit % 8) & 1)
+            cells_append(cells, MS_CELL_NULL, NULL, 0);
+        else
+            keep_binary_value(row, &columns[i], cells);
+    }
+}

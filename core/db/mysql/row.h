@@ -1,0 +1,8 @@
+/* Turns one row packet into cells. Binary values come out as the text protocol would spell them. */
+#pragma once
+#include "db/mysql/cursor.h"
+#include "db/mysql/reply.h"
+
+int mysql_cell_kind(int type);
+void row_keep_text(struct cursor *row, const struct column *columns, size_t count, struct buffer *cells);
+void row_keep_binary(struct cursor *row, const struct column *columns, size_t count, struct buffer *cells);

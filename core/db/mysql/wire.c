@@ -1,0 +1,206 @@
+/* The wire driver: frames requests and reads replies on the socket that libmariadb logged in. */
+#include <errno.h>
+#include <openssl/err.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "db/mysql/engine.h"
+
+enum { WOULD_BLOCK = -1, GONE = 0 };
+
+struct wire_statement {
+    ms_statement base;
+    struct prepared prepared;
+};
+
+static struct prepared *prepared_of(ms_statement *statement) {
+    return statement ? &((struct wire_statement *)statement)->prepared : NULL;
+}
+
+/* ---- Requests ---- */
+
+static void put_integer(struct buffer *out, uint64_t value, size_t width) {
+    char *bytes = buffer_reserve(out, width);
+    for (size_t i = 0; i < width; i++) bytes[i] = (char)(value >> (8 * i));
+    out->length += width;
+}
+
+static size_t begin_packet(struct buffer *out, enum enum_server_command command) {
+    size_t start = out->length;
+    put_integer(out, (uint64_t)command << 32, PACKET_HEADER_BYTES + 1);
+    return start;
+}
+
+static void set_header(char *header, size_t length, size_t sequence) {
+    for (int i = 0; i < 3; i++) header[i] = (char)(length >> (8 * i));
+    header[3] = (char)sequence;
+}
+
+/* A long payload is cut into full frames and a last, shorter one, which may be empty. */
+static void end_packet(struct buffer *out, size_t start) {
+    size_t length = out->length - start - PACKET_HEADER_BYTES, full_frames = length / MAX_PAYLOAD;
+    if (full_frames) buffer_reserve(out, full_frames * PACKET_HEADER_BYTES);
+    out->length += full_frames * PACKET_HEADER_BYTES;
+    char *first = out->data + start;
+    for (size_t frame = full_frames; frame > 0; frame--) {
+        size_t part = frame == full_frames ? length % MAX_PAYLOAD : MAX_PAYLOAD;
+        char *header = first + frame * (MAX_PAYLOAD + PACKET_HEADER_BYTES);
+        memmove(header + PACKET_HEADER_BYTES, first + PACKET_HEADER_BYTES + frame * MAX_PAYLOAD, part);
+        set_header(header, part, frame);
+    }
+    set_header(first, full_frames ? MAX_PAYLOAD : length, 0);
+}
+
+static void put_command(ms_connection *connection, enum enum_server_command command, const char *sql, size_t length) {
+    struct buffer *out = &as_mysql(connection)->output;
+    size_t start = begin_packet(out, command);
+    buffer_append(out, sql, length);
+    end_packet(out, start);
+}
+
+static void query(ms_connection *connection, const char *sql, size_t length) {
+    put_command(connection, COM_QUERY, sql, length);
+}
+
+static void prepare(ms_connection *connection, ms_statement *statement, const char *sql, size_t length) {
+    (void)statement;
+    put_command(connection, COM_STMT_PREPARE, sql, length);
+}
+
+static void put_parameters(struct buffer *out, const struct value *values, int count) {
+    enum { TYPES_FOLLOW = 1, UNSIGNED_TYPE = 0x8000, SHORT_LENGTHS = 251, LONG_LENGTH = 0xfe };
+    for (int first = 0; first < count; first += 8) {
+        int nulls = 0;
+        for (int i = first; i < count && i < first + 8; i++) nulls |= (values[i].kind == VALUE_NULL) << i % 8;
+        buffer_append_byte(out, nulls);
+    }
+    buffer_append_byte(out, TYPES_FOLLOW);
+    for (const struct value *value = values; value < values + count; value++)
+        put_integer(out, mysql_parameter_type(value) | (value->kind == VALUE_UNSIGNED ? UNSIGNED_TYPE : 0), 2);
+    for (const struct value *value = values; value < values + count; value++) {
+        if (value->kind == VALUE_TEXT) {
+            buffer_append_byte(out, value->length < SHORT_LENGTHS ? (int)value->length : LONG_LENGTH);
+            if (value->length >= SHORT_LENGTHS) put_integer(out, value->length, 8);
+            buffer_append(out, value->text, value->length);
+        } else if (value->kind != VALUE_NULL) {
+            put_integer(out, (uint64_t)value->integer, 8); /* a real's bits too */
+        }
+    }
+}
+
+static void execute(ms_connection *connection, ms_statement *statement, const struct value *values) {
+    struct buffer *out = &as_mysql(connection)->output;
+    size_t start = begin_packet(out, COM_STMT_EXECUTE);
+    put_integer(out, prepared_of(statement)->id, 4);
+    put_integer(out, CURSOR_TYPE_NO_CURSOR, 1);
+    put_integer(out, 1, 4); /* iterations */
+    if (statement->parameters) put_parameters(out, values, statement->parameters);
+    end_packet(out, start);
+}
+
+static void release(ms_connection *connection, ms_statement *statement, bool tell_server) {
+    struct prepared *prepared = prepared_of(statement);
+    if (tell_server && prepared->id) {
+        loop_will_send(this_loop, &connection->source);
+        struct buffer *out = &as_mysql(connection)->output;
+        size_t start = begin_packet(out, COM_STMT_CLOSE);
+        put_integer(out, prepared->id, 4);
+        end_packet(out, start);
+    }
+    columns_free(&prepared->columns);
+}
+
+/* ---- The socket. Bare system calls, since libc's pay for thread cancellation, which we never use. ---- */
+
+static ssize_t plain_outcome(ssize_t count) {
+    return count >= 0 ? count : errno == EAGAIN || errno == EINTR ? WOULD_BLOCK : GONE;
+}
+
+static ssize_t tls_outcome(const SSL *tls, int count) {
+    if (count > 0) return count;
+    int error = SSL_get_error(tls, count);
+    if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) return WOULD_BLOCK;
+    ERR_clear_error(); /* or it would be blamed on this thread's next connection */
+    return GONE;
+}
+
+static ssize_t send_some(const struct mysql_connection *connection, const char *bytes, size_t length) {
+    SSL *tls = connection->wire.tls;
+    if (tls) return tls_outcome(tls, SSL_write(tls, bytes, length < INT_MAX ? (int)length : INT_MAX));
+    return plain_outcome(syscall(SYS_sendto, connection->base.source.fd, bytes, length, MSG_NOSIGNAL, NULL, 0));
+}
+
+static ssize_t receive_some(const struct mysql_connection *connection, char *bytes, size_t length) {
+    SSL *tls = connection->wire.tls;
+    if (tls) return tls_outcome(tls, SSL_read(tls, bytes, (int)length));
+    return plain_outcome(syscall(SYS_recvfrom, connection->base.source.fd, bytes, length, 0, NULL, NULL));
+}
+
+/* A failed write is left for the read to report, since the server may have said why. */
+static void flush(struct source *source) {
+    struct mysql_connection *connection = (struct mysql_connection *)source;
+    struct buffer *out = &connection->output;
+    size_t *written = &connection->wire.written;
+    ssize_t sent = 1;
+    while (*written < out->length && (sent = send_some(connection, out->data + *written, out->length - *written)) > 0)
+        *written += (size_t)sent;
+    if (sent == GONE) shutdown(source->fd, SHUT_RDWR);
+    if (sent != WOULD_BLOCK) *written = out->length = 0;
+    loop_watch(this_loop, source, sent == WOULD_BLOCK ? EPOLLIN | EPOLLOUT : EPOLLIN);
+}
+
+static void read_replies(struct mysql_connection *connection, const char *bytes, size_t length) {
+    ms_connection *base = &connection->base;
+    struct reply_parser *parser = &connection->wire.parser;
+    for (size_t used = 0; used < length && !base->broken;) {
+        if (!base->waiting.head) {
+            connection_break(base, "the server closed the connection");
+            return;
+        }
+        struct request *request = connection_request(base);
+        struct prepared *prepared = prepared_of(request->statement);
+        used += reply_parse(parser, request, prepared, (const uint8_t *)bytes + used, length - used);
+        if (parser->state == REPLY_INVALID)
+            connection_break(base, "the server sent an invalid reply, or asked for a local file");
+        if (parser->state != REPLY_DONE) return;
+        parser->state = REPLY_START;
+        if (request->kind == REQUEST_PREPARE) request->statement->parameters = prepared->parameters;
+        mysql_note_status(connection, parser->server_status);
+        connection_complete(base);
+    }
+}
+
+/* One read per event, so that a long result cannot keep other connections waiting. */
+static void on_event(struct source *source, uint32_t events) {
+    struct mysql_connection *connection = (struct mysql_connection *)source;
+    if (events & EPOLLOUT) flush(source);
+    if (events == EPOLLOUT) return;
+    ssize_t received;
+    do {
+        received = receive_some(connection, this_loop->input, sizeof this_loop->input);
+        if (received == GONE) connection_break(&connection->base, "the connection to the server was lost");
+        if (received > 0) read_replies(connection, this_loop->input, (size_t)received);
+    } while (received > 0 && connection->wire.tls && !connection->base.broken && SSL_has_pending(connection->wire.tls));
+}
+
+static void attach(ms_connection *connection) {
+    SSL *tls = as_mysql(connection)->wire.tls;
+    if (tls) {
+        SSL_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+        SSL_set_read_ahead(tls, true); /* one system call for a record, not two */
+    }
+    connection->source.on_event = on_event;
+    connection->source.flush = flush;
+    loop_watch(this_loop, &connection->source, EPOLLIN);
+}
+
+const struct driver mysql_wire_driver = {
+    .queues = true,
+    .statement_size = sizeof(struct wire_statement),
+    .attach = attach,
+    .query = query,
+    .prepare = prepare,
+    .execute = execute,
+    .release = release,
+};

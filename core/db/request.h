@@ -1,0 +1,45 @@
+/* One statement on its way, and what its reply held. Each task has one, and reuses it. */
+#pragma once
+#include "api.h"
+#include "buffer.h"
+
+enum request_kind { REQUEST_LOGIN, REQUEST_QUERY, REQUEST_PREPARE, REQUEST_EXECUTE };
+
+struct request {
+    enum request_kind kind;
+    int keep;
+    ms_statement *statement;
+    uint64_t rows;
+    bool is_lookup; /* it reads or changes rows, so finding none may be a mistake */
+    bool kept_a_row, failed;
+    struct buffer cells; /* or, after a failure, its message */
+    ms_failure failure;
+};
+
+enum value_kind { VALUE_NULL, VALUE_BOOLEAN, VALUE_SIGNED, VALUE_UNSIGNED, VALUE_REAL, VALUE_TEXT };
+
+struct value {
+    enum value_kind kind;
+    union {
+        int64_t integer;
+        double real;
+        const char *text;
+    };
+    size_t length;
+};
+
+static inline void request_reset(struct request *request, enum request_kind kind, int keep) {
+    request->kind = kind;
+    request->keep = keep;
+    request->statement = NULL;
+    request->rows = request->cells.length = 0;
+    request->is_lookup = request->kept_a_row = request->failed = false;
+}
+
+static inline bool request_wants_row(const struct request *request) {
+    return request->keep == MS_KEEP_ALL_ROWS || (request->keep == MS_KEEP_FIRST_ROW && !request->kept_a_row);
+}
+
+void cells_append(struct buffer *cells, int kind, const void *bytes, size_t length);
+void request_keep_row(struct request *request); /* its values follow as cells */
+void request_fail(struct request *request, int kind, int code, const char *sqlstate, const char *message);

@@ -1,0 +1,88 @@
+#include "db/sql_text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_NUMBER_BYTES = 32 };
+
+static void append_digits(struct buffer *out, uint64_t magnitude, bool negative) {
+    char digits[2 * MAX_NUMBER_BYTES], *end = digits + MAX_NUMBER_BYTES, *first = end;
+    do *--first = (char)('0' + magnitude % 10);
+    while (magnitude /= 10);
+    if (negative) *--first = '-';
+    memcpy(buffer_reserve(out, MAX_NUMBER_BYTES), first, MAX_NUMBER_BYTES); /* a fixed size needs no call */
+    out->length += (size_t)(end - first);
+}
+
+/* As short as it can be while still reading back as the same value. */
+static void append_real(struct buffer *out, double value) {
+    char *text = buffer_reserve(out, MAX_NUMBER_BYTES);
+    int length = snprintf(text, MAX_NUMBER_BYTES, "%.15g", value);
+    if (strtod(text, NULL) != value) length = snprintf(text, MAX_NUMBER_BYTES, "%.17g", value);
+    out->length += (size_t)length;
+}
+
+static bool is_negative(const struct value *value) {
+    return value->kind == VALUE_REAL ? value->real < 0 : value->kind == VALUE_SIGNED && value->integer < 0;
+}
+
+void sql_append_number(struct buffer *out, const struct value *value) {
+    uint64_t bits = (uint64_t)value->integer;
+    if (value->kind == VALUE_REAL)
+        append_real(out, value->real);
+    else
+        append_digits(out, is_negative(value) ? -bits : bits, is_negative(value));
+}
+
+void sql_append_literal(ms_connection *connection, struct buffer *out, const struct value *value) {
+    if (value->kind == VALUE_TEXT) {
+        buffer_append_byte(out, '\'');
+        connection->engine->escape(connection, out, value->text, value->length);
+        buffer_append_byte(out, '\'');
+    } else if (value->kind == VALUE_NULL || value->kind == VALUE_BOOLEAN) {
+        const char *word = value->kind == VALUE_NULL ? "NULL" : value->integer ? "TRUE" : "FALSE";
+        buffer_append(out, word, strlen(word));
+    } else if (is_negative(value) && connection->engine->has_question_operators) {
+        buffer_append_byte(out, '('); /* or "1-?" would begin a comment */
+        sql_append_number(out, value);
+        buffer_append_byte(out, ')');
+    } else {
+        sql_append_number(out, value);
+    }
+}
+
+const char *sql_skip_quoted(const char *at, const char *end, bool backslash_escapes) {
+    for (char quote = *at++; at < end; at++) {
+        if (*at == quote && (at + 1 == end || at[1] != quote)) return at + 1;
+        if (*at == quote || (*at == '\\' && backslash_escapes && at + 1 < end)) at++;
+    }
+    return end;
+}
+
+const char *sql_skip_past(const char *at, const char *end, const char *closer, size_t closer_length) {
+    const char *found = memmem(at, (size_t)(end - at), closer, closer_length);
+    return found ? found + closer_length : end;
+}
+
+int sql_fill_marks(ms_connection *connection, struct buffer *out, const char *sql, size_t length,
+                   const struct value *values, int count) {
+    const struct engine *engine = connection->engine;
+    const char *end = sql + length, *uncopied = sql;
+    int marks = 0;
+    for (const char *at = sql; at < end && (at += strcspn(at, engine->special_bytes)) < end;) {
+        if (*at != '?') {
+            at = engine->skip(connection, sql, at, end);
+        } else if (at[1] == '?' && engine->has_question_operators) {
+            buffer_append(out, uncopied, (size_t)(at + 1 - uncopied));
+            uncopied = at += 2;
+        } else if (marks++ < count) {
+            buffer_append(out, uncopied, (size_t)(at - uncopied));
+            sql_append_literal(connection, out, &values[marks - 1]);
+            uncopied = ++at;
+        } else {
+            at++;
+        }
+    }
+    buffer_append(out, uncopied, (size_t)(end - uncopied));
+    return marks;
+}

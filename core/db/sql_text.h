@@ -1,0 +1,23 @@
+/* Puts values into SQL text. A ? inside a string, a quoted name or a comment is not a mark. */
+#pragma once
+#include "db/connection.h"
+
+/* Appends `sql`, which ends with a NUL, with its marks filled. Marks beyond `count` stay as they
+ * are. Returns how many marks there were. */
+int sql_fill_marks(ms_connection *connection, struct buffer *out, const char *sql, size_t length,
+                   const struct value *values, int count);
+
+void sql_append_literal(ms_connection *connection, struct buffer *out, const struct value *value);
+void sql_append_number(struct buffer *out, const struct value *value); /* any kind but text and NULL */
+
+/* Returns the byte after the closing quote, or `end`. `at` is the opening quote. */
+const char *sql_skip_quoted(const char *at, const char *end, bool backslash_escapes);
+const char *sql_skip_past(const char *at, const char *end, const char *closer, size_t closer_length);
+
+/* True for UPDATE and DELETE. */
+static inline bool sql_changes_found_rows(const char *sql) {
+    while (*sql == ' ' || *sql == '\n') sql++;
+    int first = *sql | 0x20;
+    return (first == 'u' && (sql[1] | 0x20) == 'p') ||
+           (first == 'd' && (sql[1] | 0x20) == 'e' && (sql[2] | 0x20) == 'l');
+}

@@ -1,0 +1,140 @@
+/* The calls through which a task makes a request and reads its reply. */
+#include <stdio.h>
+
+#include "db/sql_text.h"
+
+static _Thread_local struct buffer bound; /* of struct value */
+static _Thread_local struct buffer filled_sql;
+
+static inline struct value *bound_value(int index) {
+    buffer_reserve(&bound, ((size_t)index + 1) * sizeof(struct value));
+    return (struct value *)bound.data + index;
+}
+
+static const struct value *bound_values(void) { return (struct value *)bound.data; }
+
+void ms_bind_null(int index) { bound_value(index)->kind = VALUE_NULL; }
+
+void ms_bind_boolean(int index, bool value) {
+    *bound_value(index) = (struct value){.kind = VALUE_BOOLEAN, .integer = value};
+}
+
+void ms_bind_signed(int index, int64_t value) {
+    *bound_value(index) = (struct value){.kind = VALUE_SIGNED, .integer = value};
+}
+
+void ms_bind_unsigned(int index, uint64_t value) {
+    *bound_value(index) = (struct value){.kind = VALUE_UNSIGNED, .integer = (int64_t)value};
+}
+
+void ms_bind_number(int index, double value) {
+    if (value >= -0x1p63 && value < 0x1p63 && (double)(int64_t)value == value)
+        ms_bind_signed(index, (int64_t)value);
+    else
+        *bound_value(index) = (struct value){.kind = VALUE_REAL, .real = value};
+}
+
+void ms_bind_text(int index, const char *text, size_t length) {
+    *bound_value(index) = (struct value){.kind = VALUE_TEXT, .text = text, .length = length};
+}
+
+static bool refuse(int kind, int code, const char *sqlstate, const char *message) {
+    ms_task *task = loop_running_task();
+    request_fail(&task->request, kind, code, sqlstate, message);
+    loop_sleep(this_loop, task, 0); /* a script that ignores failures must not starve the loop */
+    return false;
+}
+
+static bool refuse_argument_count(int marks, int arguments) {
+    char message[100];
+    snprintf(message, sizeof message, "the statement has %d ? mark%s, but %d argument%s given", marks,
+             marks == 1 ? "" : "s", arguments, arguments == 1 ? " was" : "s were");
+    return refuse(MS_FAILURE_MISUSE, 0, "", message);
+}
+
+static inline bool can_take_request(const ms_connection *connection) {
+    if (!connection) return refuse(MS_FAILURE_MISUSE, 0, "", "this connection has been closed");
+    if (connection->broken)
+        return refuse(MS_FAILURE_LOST, connection->engine->lost_code, connection->engine->lost_sqlstate,
+                      connection->break_reason);
+    if (connection->waiting.head && !(connection->driver && connection->driver->queues))
+        return refuse(MS_FAILURE_MISUSE, 0, "", "another client is using this connection");
+    return true;
+}
+
+static inline struct request *enqueue(ms_connection *connection, enum request_kind kind, int keep) {
+    ms_task *task = loop_running_task();
+    request_reset(&task->request, kind, keep);
+    task->state = TASK_WAITING;
+    task->connection = connection;
+    task->operation.counts[MS_QUERIES] += kind != REQUEST_PREPARE;
+    task_queue_push(&connection->waiting, task);
+    loop_will_send(this_loop, &connection->source);
+    return &task->request;
+}
+
+void ms_query(ms_connection *connection, const char *sql, size_t length, int arguments, int keep) {
+    if (!can_take_request(connection)) return;
+    if (arguments > 0 || connection->engine->has_question_operators) {
+        filled_sql.length = 0;
+        int marks = sql_fill_marks(connection, &filled_sql, sql, length, bound_values(), arguments);
+        if (marks != arguments && arguments > 0) {
+            refuse_argument_count(marks, arguments);
+            return;
+        }
+        sql = buffer_text(&filled_sql);
+        length = filled_sql.length;
+    }
+    enqueue(connection, REQUEST_QUERY, keep)->is_lookup = sql_changes_found_rows(sql);
+    connection->driver->query(connection, sql, length);
+}
+
+ms_statement *ms_prepare(ms_connection *connection, const char *sql, size_t length) {
+    if (!can_take_request(connection)) return NULL;
+    ms_statement *statement = allocate_zeroed(connection->driver->statement_size);
+    statement->changes_found_rows = sql_changes_found_rows(sql);
+    statement->next = connection->statements;
+    connection->statements = statement;
+    enqueue(connection, REQUEST_PREPARE, MS_KEEP_NOTHING)->statement = statement;
+    connection->driver->prepare(connection, statement, sql, length);
+    return statement;
+}
+
+void ms_execute(ms_connection *connection, ms_statement *statement, int arguments, int keep) {
+    if (!can_take_request(connection)) return;
+    if (arguments != statement->parameters) {
+        refuse_argument_count(statement->parameters, arguments);
+        return;
+    }
+    struct request *request = enqueue(connection, REQUEST_EXECUTE, keep);
+    request->statement = statement;
+    request->is_lookup = statement->changes_found_rows;
+    connection->driver->execute(connection, statement, bound_values());
+}
+
+double ms_bulk_add(ms_connection *connection, int arguments) {
+    connection->engine->bulk_add(connection, bound_values(), arguments);
+    return (double)connection->bulk_rows.length;
+}
+
+void ms_bulk_send(ms_connection *connection, const char *target) {
+    if (!can_take_request(connection)) return;
+    enqueue(connection, REQUEST_QUERY, MS_KEEP_NOTHING);
+    connection->engine->bulk_send(connection, target);
+}
+
+const char *ms_escape(ms_connection *connection, const char *text, size_t length, size_t *out_length) {
+    filled_sql.length = 0;
+    connection->engine->escape(connection, &filled_sql, text, length);
+    *out_length = filled_sql.length;
+    return buffer_text(&filled_sql);
+}
+
+double ms_reply(void) {
+    const struct request *request = &this_loop->current->request;
+    return request->failed ? -1 : (double)(int64_t)request->rows;
+}
+
+const ms_failure *ms_reply_failure(void) { return &this_loop->current->request.failure; }
+const char *ms_reply_cells(void) { return this_loop->current->request.cells.data; }
+double ms_reply_cells_length(void) { return (double)this_loop->current->request.cells.length; }

@@ -1,0 +1,9 @@
+/* The command line is handled in Lua: see lua/moonsmack/cli/init.lua. */
+#include "api.h"
+#include "lua_state.h"
+#include "system/process.h"
+
+int main(int argc, char **argv) {
+    process_init(argv);
+    ms_exit(lua_state_run(lua_state_new(), "moonsmack.cli", argc, argv));
+}

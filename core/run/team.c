@@ -1,0 +1,84 @@
+#include "run/team.h"
+
+#include <stdlib.h>
+
+/* An operation planned inside the window may still start this long after it, so that a run that
+ * keeps up does not report its last few as unsent. */
+enum { CATCH_UP_NS = 100 * MILLISECOND_NS };
+
+ms_team *ms_team_new(void) { return allocate_zeroed(sizeof(ms_team)); }
+
+void ms_team_free(ms_team *team) { free(team); }
+
+void ms_team_open(ms_team *team, const ms_window *window) {
+    team->begin_ns = seconds_to_ns(window->begin);
+    team->start_ns = seconds_to_ns(window->start);
+    team->last_start_ns = team->end_ns = seconds_to_ns(window->end);
+    if (window->rate <= 0) return;
+    team->last_start_ns += CATCH_UP_NS;
+    team->schedule = (struct schedule){.origin_ns = team->begin_ns,
+                                       .interval_ns = SECOND_NS / window->rate,
+                                       .position = window->poisson ? 0 : window->offset,
+                                       .poisson = window->poisson,
+                                       .stream = {.state = random_owner_key(window->seed, window->owner)}};
+    if (window->poisson) schedule_advance(&team->schedule);
+}
+
+void ms_team_stop(ms_team *team) { team->last_start_ns = team->end_ns = earlier(team->end_ns, clock_ns()); }
+
+double ms_team_count_unsent(ms_team *team) {
+    if (!team_is_paced(team) || team->end_ns <= team->start_ns) return 0;
+    schedule_skip(&team->schedule, team->start_ns);
+    return schedule_skip(&team->schedule, earlier(team->end_ns, clock_ns()));
+}
+
+static void put_on_watch(ms_team *team, ms_task *task, int64_t now_ns) {
+    team->on_watch = task;
+    int64_t due_ns = earlier(schedule_next_ns(&team->schedule), team->end_ns);
+    if (due_ns <= now_ns)
+        loop_make_ready(this_loop, task, TASK_READY);
+    else
+        loop_sleep(this_loop, task, due_ns);
+}
+
+void team_hand_over(ms_team *team, const ms_task *task, int64_t now_ns) {
+    if (team->on_watch == task) team->on_watch = NULL;
+    if (!team->on_watch && team->idle.head) put_on_watch(team, task_queue_pop(&team->idle), now_ns);
+}
+
+int team_take_turn(ms_team *team, ms_task *task, int64_t now_ns, int64_t *planned_ns) {
+    struct schedule *schedule = &team->schedule;
+    /* A backlog left by the warm-up must not delay what is measured. */
+    if (now_ns >= team->start_ns && schedule_next_ns(schedule) < team->start_ns)
+        schedule_skip(schedule, team->start_ns);
+    *planned_ns = schedule_next_ns(schedule);
+    if (*planned_ns >= team->end_ns && now_ns >= team->end_ns) return MS_FINISHED;
+    if (*planned_ns <= now_ns) {
+        schedule_advance(schedule);
+        return 0;
+    }
+    if (team->on_watch && team->on_watch != task) {
+        task->state = TASK_WAITING;
+        task_queue_push(&team->idle, task);
+    } else {
+        put_on_watch(team, task, now_ns);
+    }
+    return MS_SUSPENDED;
+}
+
+ms_client *ms_client_new(ms_team *team, double seed, double owner, double rounds) {
+    ms_client *client = allocate_zeroed(sizeof *client);
+    client->team = team;
+    client->random_key = random_owner_key(seed, owner);
+    client->rounds_left = (int64_t)rounds;
+    return client;
+}
+
+void ms_client_connected(ms_client *client, ms_connection *connection, double operations) {
+    client->connection = connection;
+    client->left_on_connection = (int64_t)operations;
+}
+
+bool ms_client_has_rounds(const ms_client *client) { return client->rounds_left != 0 || client->in_pass; }
+
+void ms_client_free(ms_client *client) { free(client); }

@@ -1,0 +1,35 @@
+/* Durations in nanoseconds, in 128 buckets per power of two: under 0.8% wide, up to 73 minutes.
+ * Longer ones land in the last bucket, and the maximum stays exact. */
+#pragma once
+#include <ck_pr.h>
+
+#include "api.h"
+
+enum { HISTOGRAM_SUB_BITS = 7, HISTOGRAM_SUB_BUCKETS = 1 << HISTOGRAM_SUB_BITS };
+
+struct histogram_summary {
+    uint64_t count, sum_ns, min_ns, max_ns;
+};
+
+static inline int histogram_index(uint64_t ns) {
+    int shift = 63 - __builtin_clzll(ns | HISTOGRAM_SUB_BUCKETS) - HISTOGRAM_SUB_BITS;
+    int index = (shift << HISTOGRAM_SUB_BITS) + (int)(ns >> shift);
+    return index < MS_BUCKETS ? index : MS_BUCKETS - 1;
+}
+
+/* The largest duration that belongs in the bucket. */
+static inline uint64_t histogram_upper_ns(int index) {
+    int shift = index < HISTOGRAM_SUB_BUCKETS ? 0 : (index >> HISTOGRAM_SUB_BITS) - 1;
+    return (((uint64_t)(index - (shift << HISTOGRAM_SUB_BITS)) + 1) << shift) - 1;
+}
+
+/* For a word with one writer: no locked instruction, and a reader never sees half a value. */
+static inline void publish_sum(uint64_t *word, uint64_t amount) { ck_pr_store_64(word, *word + amount); }
+
+static inline void histogram_record(struct histogram_summary *summary, uint64_t *buckets, uint64_t ns) {
+    if (ns < summary->min_ns || summary->count == 0) ck_pr_store_64(&summary->min_ns, ns);
+    if (ns > summary->max_ns) ck_pr_store_64(&summary->max_ns, ns);
+    publish_sum(&summary->count, 1);
+    publish_sum(&summary->sum_ns, ns);
+    publish_sum(&buckets[histogram_index(ns)], 1);
+}

@@ -1,0 +1,34 @@
+-- moonsmack prepare, check and cleanup: the commands that look after a workload's data.
+local Progress = require "moonsmack.cli.progress"
+local Supervisor = require "moonsmack.supervisor"
+local job_options = require "moonsmack.cli.job_options"
+local problem = require "moonsmack.support.problem"
+
+local data = { more_help = require("moonsmack.cli.run").more_help }
+
+---@param parser any
+function data.declare(parser)
+  job_options.declare(parser, true) -- so that one line of options serves `prepare` and `run` alike
+end
+
+---@param arguments table
+---@return integer
+function data.main(arguments)
+  local job, progress = job_options.job(arguments), Progress.new(arguments.quiet)
+  return Supervisor.with(progress, arguments.sandbox_option, function(supervisor)
+    local checked = supervisor:check(job)
+    if checked.job.where.sandbox then
+      progress:warning { text = "the target is a sandbox, which starts empty and is gone afterwards; see --target" }
+      if arguments.command == "check" then
+        supervisor:perform(checked, "prepare")
+      end
+    end
+    supervisor:perform(checked, arguments.command)
+    if arguments.command == "check" then
+      print "The check passed."
+    end
+    return problem.OK
+  end)
+end
+
+return data

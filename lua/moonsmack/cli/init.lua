@@ -1,0 +1,83 @@
+-- The program's entry: it finds the command, runs it, and turns its problems into exit statuses.
+local C = require "moonsmack.core"
+local names = require "moonsmack.support.names"
+local parser = require "moonsmack.cli.parser"
+local problem = require "moonsmack.support.problem"
+local record = require "moonsmack.results.record"
+local secrets = require "moonsmack.cli.secrets"
+
+--- What comes before "--", and what comes after it.
+---@param argv string[]
+---@return string[] words
+---@return string[] rest
+local function split_at_dashes(argv)
+  for index, word in ipairs(argv) do
+    if word == "--" then
+      return { unpack(argv, 1, index - 1) }, { unpack(argv, index + 1) }
+    end
+  end
+  return { unpack(argv) }, {}
+end
+
+--- A closer guess than argparse's own, which allows for one slip only.
+---@param message string
+---@param command any
+---@return string
+local function with_suggestion(message, command)
+  local unknown, known = message:match "^unknown option '(%-%-.-)'$", {}
+  for _, option in ipairs(command._options) do
+    known[option._aliases[#option._aliases]] = true
+  end
+  local nearest = unknown and names.nearest(unknown, known)
+  return (nearest and ("%s; did you mean '%s'?"):format(message, nearest) or message):gsub("\nDid", "; did") .. ""
+end
+
+---@param argv string[]
+---@return integer
+local function dispatch(argv)
+  local words, rest = split_at_dashes(argv)
+  local name = words[1] == "help" and words[2] or words[1]
+  local root, by_name = parser.build(name or "")
+  local command = parser.command(name)
+  if name == "--version" then
+    print("moonsmack " .. record.VERSION)
+    return problem.OK
+  elseif not name or names.set({ "--help", "-h", "help" })[name] then
+    (name and io.stdout or io.stderr):write(root:get_help(), "\n")
+    return name and problem.OK or problem.USAGE
+  elseif not command then
+    return problem.usage('no command "%s"%s', name:gsub("=.*", ""), names.hint(name, by_name)) --[[@as integer]]
+  end
+
+  local parsed, arguments = root:pparse(words)
+  if names.set(words)["--help"] or words[1] == "help" or words[#words] == "-h" then
+    print(by_name[name]:get_help())
+    if parsed and command.more_help then
+      arguments.rest = rest
+      print("\n" .. command.more_help(arguments))
+    end
+    return problem.OK
+  elseif not parsed then
+    problem.usage("%s\nSee: moonsmack %s --help", with_suggestion(arguments, by_name[name]), name)
+  end
+  arguments.rest = rest
+  return command.main(arguments)
+end
+
+---@param argv string[] from index 0
+---@return integer exit_status
+return function(argv)
+  secrets.wipe(argv)
+  C.ms_catch_interrupts(true)
+  local ok, result = xpcall(dispatch, function(failure)
+    return problem.is(failure) and failure or debug.traceback("internal error: " .. tostring(failure), 2)
+  end, argv)
+  if not ok then
+    io.stderr:write("moonsmack: ", tostring(result), "\n")
+    return problem.is(result) and (result --[[@as Problem]]).status or problem.FAILED
+  elseif not io.stdout:flush() then
+    io.stderr:write "moonsmack: cannot write to standard output\n"
+    return problem.FAILED
+  end
+  return result
+end

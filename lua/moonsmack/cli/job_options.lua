@@ -1,0 +1,176 @@
+-- The options that describe a job: their declarations, and the job that they make.
+local ffi = require "ffi"
+local C = require "moonsmack.core"
+local address = require "moonsmack.runtime.address"
+local files = require "moonsmack.support.files"
+local option_file = require "moonsmack.cli.option_file"
+local problem = require "moonsmack.support.problem"
+local settings = require "moonsmack.runtime.settings"
+local url = require "moonsmack.support.url"
+local workload_file = require "moonsmack.cli.workload_file"
+
+local job_options = {}
+
+--- Each is its names, the name of its value (nil for a flag), and its help.
+---@alias OptionRow { [1]: string, [2]: string?, [3]: string, many: boolean?, optional: boolean? }
+
+---@type OptionRow[]
+job_options.WHERE = {
+  { "--target", "URL", "mysql://user@host:port/db?socket=PATH, postgres://..., sandbox or sandbox:postgres." },
+  { "-h --host", "HOST", "Reach the server over TCP, even if this is localhost." },
+  { "-P --port", "PORT", "Its TCP port." },
+  { "-S --socket", "PATH", "Reach the server over this Unix socket." },
+  { "-u --user", "NAME", "Log in as this user." },
+  { "-p --password", "TEXT", "Its password; asked for if no value follows.", optional = true },
+  { "-D --database", "NAME", "The database to use." },
+  { "--defaults-file", "FILE", "Read the address and login from a MySQL option file." },
+  { "--transport", "socket|tcp", "Choose, where both are on offer." },
+  { "--tls", "off|required|verify", "Off by default. verify checks the certificate and the host name." },
+  { "--tls-ca", "FILE", "The authority to verify against." },
+  { "--tls-cert", "FILE", "A client certificate." },
+  { "--tls-key", "FILE", "Its key." },
+  { "--compress", nil, "Use MySQL's compressed protocol." },
+  { "--wire", "native|library", "library sends everything through the client library." },
+  { "--sandbox-option", "OPTION", "Pass this to the sandbox's server; write it with =.", many = true },
+}
+
+---@type OptionRow[]
+job_options.LOAD = {
+  { "--clients", "N", "Connections, in total (default 1)." },
+  { "--threads", "N", "Worker threads (default: one a client, up to half the cores)." },
+  { "--time", "DURATION", "How long to measure (default 10s, unless rounds are set)." },
+  { "--rounds", "N", "Operations, or passes of a barrel, for each client." },
+  { "--warmup", "DURATION", "Run this long first, uncounted." },
+  { "--rate", "N", "Start this many operations a second, in total." },
+  { "--arrival", "uniform|poisson", "How --rate spaces them (default uniform)." },
+  { "--pipeline", "N", "Operations in flight on each connection." },
+  { "--reconnect-every", "N", "Log in again after this many operations." },
+  { "--seed", "N", "Repeat the random values of an earlier run." },
+  { "--on-error", "stop|continue", "What a database error does (default stop)." },
+  { "--timeout", "DURATION", "Fail an operation that takes longer." },
+  { "--threshold", "TEST", "A pass mark such as 'p99 < 5ms'; a miss exits with 3.", many = true },
+}
+
+---@type OptionRow[]
+job_options.WORKLOAD = {
+  { "--set", "KEY=VALUE", "Set one of the workload's options.", many = true },
+  { "--recreate", nil, "Drop the workload's tables and load them again." },
+  { "--data-dir", "DIR", "Where the workload's data files are." },
+}
+
+---@param parser any an argparse command
+---@param title string
+---@param rows OptionRow[]
+function job_options.declare_group(parser, title, rows)
+  local elements = {}
+  for index, row in ipairs(rows) do
+    local element = row[2] and parser:option(row[1]):argname(row[2]) or parser:flag(row[1])
+    elements[index] = element:description(row[3])
+    if row.many then
+      element:count "*"
+    elseif row.optional then
+      element:args "?"
+    end
+  end
+  parser:group(title, unpack(elements))
+end
+
+---@param parser any an argparse command
+---@param with_load boolean
+function job_options.declare(parser, with_load)
+  parser:argument("workload", "A file, or the name of a bundled workload."):argname "WORKLOAD"
+  job_options.declare_group(parser, "Where", job_options.WHERE)
+  if with_load then
+    job_options.declare_group(parser, "How much", job_options.LOAD)
+  end
+  job_options.declare_group(parser, "Workload", job_options.WORKLOAD)
+  parser:flag("--quiet", "Show no progress.")
+end
+
+--- Runs each reader on the value of its name, if there is one.
+---@param readers table<string, Reader>
+---@param values table
+---@param into table
+---@param label string a format for the name, in messages
+---@return table into
+local function read_all(readers, values, into, label)
+  for name, reader in pairs(readers) do
+    if values[name] ~= nil then
+      local value, expected = reader(values[name])
+      local shown = label:format((name:gsub("_", "-")))
+      into[name] = value or problem.usage('%s must be %s, not "%s"', shown, expected, values[name])
+    end
+  end
+  return into
+end
+
+--- Asks once, however many jobs are made from these arguments.
+---@param arguments table
+---@return string?
+local function password_of(arguments)
+  local given = arguments.password
+  if type(given) == "table" and not given[1] then
+    local typed = C.ms_prompt_secret "Password: "
+    given[1] = typed ~= nil and ffi.string(typed) or ""
+  end
+  return type(given) == "table" and given[1] or given
+end
+
+local SANDBOXES = { sandbox = "mysql", ["sandbox:mysql"] = "mysql", ["sandbox:postgres"] = "postgres" }
+
+---@param arguments table
+---@return Where
+function job_options.where(arguments)
+  local flags = { password = password_of(arguments), compress = arguments.compress or nil }
+  for name in ("host socket user database tls_ca tls_cert tls_key"):gmatch "%S+" do
+    flags[name] = arguments[name]
+  end
+  local where = { flags = read_all(address.readers, arguments, flags, "--%s"), sandbox = SANDBOXES[arguments.target] }
+  for _, name in ipairs { "tls_ca", "tls_cert", "tls_key" } do
+    if flags[name] and not files.exists(flags[name]) then
+      problem.usage("--%s: there is no file %s", name:gsub("_", "-"), flags[name])
+    end
+  end
+  for _, name in ipairs(where.sandbox and { "host", "socket", "port", "user", "password", "database" } or {}) do
+    if flags[name] then
+      problem.usage("--%s does not go with a sandbox, which has its own address and login", name)
+    end
+  end
+  if arguments.target and not where.sandbox then
+    local target = url.parse(arguments.target)
+    where.target = read_all(address.readers, target, target, "the %s in --target")
+    if not (address.names_server(target) or address.names_server(flags)) then
+      problem.usage "--target names no host and no socket"
+    end
+  end
+  if arguments.defaults_file then
+    local defaults = option_file.read(arguments.defaults_file)
+    local label = arguments.defaults_file:gsub("%%", "%%%%") .. ": the %s"
+    where.defaults = read_all(address.readers, defaults, defaults, label)
+  end
+  return where
+end
+
+---@param arguments table what argparse made of the command line, with `rest` for what follows "--"
+---@param file? WorkloadFile if it has been read already
+---@return Job
+function job_options.job(arguments, file)
+  local set = {}
+  for _, pair in ipairs(arguments.set or {}) do
+    local name, value = pair:match "^%s*([^=]-)%s*=(.*)$"
+    set[name or problem.usage("--set takes KEY=VALUE, not %s", pair)] = value
+  end
+  return {
+    given = read_all(settings.readers, arguments, {}, "--%s"),
+    where = job_options.where(arguments),
+    file = file or workload_file.read(arguments.workload),
+    set = set,
+    args = arguments.rest or {},
+    thresholds = arguments.threshold or {},
+    reload = arguments.recreate and "all" or nil,
+    data_dir = arguments.data_dir,
+    keep_stdout_clear = arguments.json == "-",
+  } --[[@as Job]]
+end
+
+return job_options

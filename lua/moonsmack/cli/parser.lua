@@ -1,0 +1,60 @@
+-- The commands, and the argparse parser for them.
+local argparse = require "argparse"
+
+local parser = {}
+
+--- A module under cli/ that is a command.
+---@class Command
+---@field declare fun(parser: any)
+---@field main fun(arguments: table): integer the exit status
+---@field more_help? fun(arguments: table): string
+
+--- Each is its name, its summary, and its module if that has another name.
+parser.COMMANDS = {
+  { "run", "Run a workload and report on it." },
+  { "prepare", "Create and load a workload's tables.", "data" },
+  { "check", "Run a workload's check on its data.", "data" },
+  { "cleanup", "Drop a workload's tables.", "data" },
+  { "list", "List the bundled workloads." },
+  { "new", "Write a starter workload." },
+  { "sandbox", "Keep a private server up, and say how to reach it." },
+}
+
+---@param name string?
+---@return Command?
+function parser.command(name)
+  for _, row in ipairs(parser.COMMANDS) do
+    if row[1] == name then
+      return require("moonsmack.cli." .. (row[3] or name))
+    end
+  end
+end
+
+--- The parser, and each command's own. Options are declared for `only`, or else for every command.
+---@param only? string
+---@return any root
+---@return table<string, any> by_name
+function parser.build(only)
+  local root = argparse("moonsmack", "A scriptable benchmark for MySQL, MariaDB and PostgreSQL.")
+  root:add_help(false):command_target("command"):help_max_width(100):help_description_margin(34)
+  root:usage("Usage: moonsmack COMMAND [options]"):epilog "moonsmack COMMAND --help shows a command's options."
+  root:flag("--version", "Show the version.")
+  local by_name = {}
+  for _, row in ipairs(parser.COMMANDS) do
+    local command = root:command(row[1], row[2]):add_help(false)
+    by_name[row[1]] = command
+    if (only or row[1]) == row[1] then
+      parser.command(row[1]).declare(command)
+      command:flag("--help", "Show this help.")
+      local words = { "Usage: moonsmack", row[1] }
+      for _, argument in ipairs(command._arguments) do
+        words[#words + 1] = argument:_get_usage()
+      end
+      local takes_rest = command._arguments[1] and command._arguments[1]._name == "workload"
+      command:usage(table.concat(words, " ") .. " [options]" .. (takes_rest and " [-- ARG...]" or ""))
+    end
+  end
+  return root, by_name
+end
+
+return parser

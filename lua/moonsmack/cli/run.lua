@@ -1,0 +1,80 @@
+-- moonsmack run
+local Progress = require "moonsmack.cli.progress"
+local Supervisor = require "moonsmack.supervisor"
+local columns = require "moonsmack.results.columns"
+local files = require "moonsmack.support.files"
+local job_options = require "moonsmack.cli.job_options"
+local names = require "moonsmack.support.names"
+local outcome = require "moonsmack.supervisor.outcome"
+local problem = require "moonsmack.support.problem"
+local record = require "moonsmack.results.record"
+local terminal = require "moonsmack.results.terminal"
+
+local run = {}
+
+---@param parser any
+function run.declare(parser)
+  job_options.declare(parser, true)
+  parser:option("--json", "Write the result record here; - is stdout."):argname "FILE"
+end
+
+--- What --help adds when a workload is named.
+---@param arguments table
+---@return string
+function run.more_help(arguments)
+  local job = job_options.job { workload = arguments.workload, rest = arguments.rest, target = "sandbox" }
+  local description = Supervisor.with(Progress.new(true), nil, function(supervisor)
+    return supervisor:check(job).description
+  end)
+  local rows, defaults = {}, outcome.public_options(description.values)
+  for index, name in ipairs(names.sorted(description.options)) do
+    local option = description.options[name]
+    local choices = option.choices and " (" .. names.join(names.sorted(names.set(option.choices))) .. ")" or ""
+    local default = defaults[name] == nil and "TEXT" or tostring(defaults[name])
+    rows[index] = { ("   --set %s=%s"):format(name, default), (option.help or "") .. choices }
+  end
+  local heading = ("%s: %s\n"):format(job.file.name, description.description or "a workload")
+  return heading .. (#rows > 0 and columns.render(rows, 2) or "   It has no options.")
+end
+
+--- Shows a run's warnings, record and failure, in that order.
+---@param result Record
+---@param status integer
+---@param json_path string?
+---@param progress Progress
+---@param render fun(result: Record): string
+---@return integer exit_status
+function run.deliver(result, status, json_path, progress, render)
+  for _, text in ipairs(result.warnings) do
+    progress:warning { text = text }
+  end
+  if result.duration_s and json_path ~= "-" then
+    io.stdout:write(render(result))
+  end
+  if json_path == "-" and status ~= problem.USAGE then
+    io.stdout:write(record.to_json(result))
+  elseif json_path and status ~= problem.USAGE then
+    files.replace(json_path, record.to_json(result))
+  end
+  if result.error then
+    problem.raise(status, result.error)
+  elseif status == problem.GATE then
+    problem.raise(status, "a threshold failed")
+  end
+  return status
+end
+
+---@param arguments table
+---@return integer
+function run.main(arguments)
+  local job, progress = job_options.job(arguments), Progress.new(arguments.quiet)
+  if arguments.json and arguments.json ~= "-" then
+    files.check_writable(arguments.json)
+  end
+  return Supervisor.with(progress, arguments.sandbox_option, function(supervisor)
+    local result, status = supervisor:run(supervisor:check(job))
+    return run.deliver(result, status, arguments.json, progress, terminal.render)
+  end)
+end
+
+return run

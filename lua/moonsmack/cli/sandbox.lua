@@ -1,0 +1,34 @@
+-- moonsmack sandbox
+local C = require "moonsmack.core"
+local Progress = require "moonsmack.cli.progress"
+local Supervisor = require "moonsmack.supervisor"
+local job_options = require "moonsmack.cli.job_options"
+local problem = require "moonsmack.support.problem"
+
+local sandbox = {}
+
+---@param parser any
+function sandbox.declare(parser)
+  parser:option("--target", "sandbox (MariaDB, the default) or sandbox:postgres."):argname "SANDBOX"
+  parser:option("--sandbox-option", "Pass this to the server; write it with =."):argname("OPTION"):count "*"
+end
+
+---@param arguments table
+---@return integer
+function sandbox.main(arguments)
+  local engine = job_options.where({ target = arguments.target or "sandbox" }).sandbox
+    or problem.usage "--target must be sandbox or sandbox:postgres"
+  return Supervisor.with(Progress.new(false), arguments.sandbox_option, function(supervisor)
+    local server = supervisor:sandbox(engine)
+    print("The sandbox is up. Ctrl-C removes it, with its data.\n\n" .. server.advice)
+    while not C.ms_interrupted() do
+      if not server:is_up() then
+        problem.failed "the sandbox's server has ended"
+      end
+      C.ms_pause(0.1)
+    end
+    return problem.INTERRUPTED
+  end)
+end
+
+return sandbox

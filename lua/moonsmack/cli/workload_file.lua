@@ -1,0 +1,32 @@
+-- Finds and reads the workload that a command names.
+local files = require "moonsmack.support.files"
+local names = require "moonsmack.support.names"
+local problem = require "moonsmack.support.problem"
+
+local workload_file = {}
+
+local LIMIT_MIB = 16
+
+---@return string[]
+function workload_file.bundled()
+  return files.list_embedded "^workloads/([%w-]+)%.lua$"
+end
+
+--- A file wins over a bundled workload of the same name.
+---@param name string
+---@return WorkloadFile
+function workload_file.read(name)
+  local bundled_path = ("workloads/%s.lua"):format(name)
+  local bundled = not name:find "/" and files.embedded(bundled_path)
+  if files.exists(name) and not (bundled and files.is_folder(name)) then
+    return { name = name, path = name, text = files.read(name, LIMIT_MIB), folder = files.folder_of(name) }
+  elseif bundled then
+    return { name = name, path = bundled_path, text = bundled }
+  end
+  local hint = files.exists(name .. ".lua") and ('; did you mean "%s.lua"?'):format(name)
+    or name:find "[./]" and ""
+    or names.hint(name, names.set(workload_file.bundled()))
+  return problem.usage('there is no file or bundled workload "%s"%s', name, hint) --[[@as WorkloadFile]]
+end
+
+return workload_file

@@ -1,0 +1,159 @@
+-- A record in words and rows, for whichever renderer shows them.
+local names = require "moonsmack.support.names"
+local thresholds = require "moonsmack.results.thresholds"
+local units = require "moonsmack.support.units"
+
+local describe = {}
+
+local TRANSPORTS = { socket = "Unix socket", tcp = "TCP", mixed = "Unix socket and TCP" }
+
+---@param result Record
+---@return string
+function describe.server(result)
+  local server = result.server
+  local parts = { server.version or "no server reached", TRANSPORTS[server.transport] }
+  parts[#parts + 1] = server.tls and "TLS (" .. tostring(server.tls_cipher) .. ")" or nil
+  parts[#parts + 1] = result.config.compress and "compressed" or nil
+  parts[#parts + 1] = server.wire == "library" and "through the client library" or nil
+  return table.concat(parts, ", ")
+end
+
+---@param result Record
+---@return string
+function describe.load(result)
+  local config = result.config
+  local parts = { units.plural(config.clients or 0, "client") .. " on " .. units.plural(config.threads or 0, "thread") }
+  parts[#parts + 1] = (config.pipeline or 1) > 1 and ("pipelined %d deep"):format(config.pipeline) or nil
+  parts[#parts + 1] = result.duration_s and units.seconds(result.duration_s)
+  parts[#parts + 1] = (config.warmup_s or 0) > 0 and "after a warm-up of " .. units.seconds(config.warmup_s) or nil
+  parts[#parts + 1] = config.seed and ("seed %.0f"):format(config.seed)
+  return table.concat(parts, ", ")
+end
+
+---@param row string[]
+---@param latency Distribution?
+---@return string[]
+local function with_latencies(row, latency)
+  for _, name in ipairs { "mean", "p50", "p90", "p95", "p99", "p999", "max" } do
+    row[#row + 1] = units.latency(latency and latency[name])
+  end
+  return row
+end
+
+---@param rows string[][]
+---@param label string
+---@param figures Figures
+local function add_figures(rows, label, figures)
+  local counts = { label, units.count(figures.ok), units.count(figures.failed), units.figure(figures.per_s) }
+  rows[#rows + 1] = with_latencies(counts, figures.latency_us)
+  if figures.failed_latency_us then
+    rows[#rows + 1] = with_latencies({ "  its failures", "", "", "" }, figures.failed_latency_us)
+  end
+end
+
+--- A heading row, then one for each operation, the total, the parts of its latency and each timer.
+---@param result Record
+---@return string[][]
+function describe.operations(result)
+  local rows = { { "operation", "ok", "failed", "per s", "mean", "p50", "p90", "p95", "p99", "p99.9", "max" } }
+  local operations = names.sorted(result.operations)
+  for _, name in ipairs(operations) do
+    add_figures(rows, name, result.operations[name])
+  end
+  if #operations ~= 1 then
+    add_figures(rows, "total", result.total)
+  end
+  for _, part in ipairs(result.total.lag_us and { "queue", "lag", "service" } or {}) do
+    rows[#rows + 1] = with_latencies({ "  " .. part, "", "", "" }, result.total[part .. "_us"])
+  end
+  for index, phase in ipairs(#result.phases > 1 and result.phases or {}) do
+    add_figures(rows, ("phase %d: %s"):format(index, phase.group), phase.total)
+  end
+  for _, name in ipairs(names.sorted(result.timers)) do
+    local timer = result.timers[name]
+    rows[#rows + 1] = with_latencies({ "timer " .. name, units.count(timer.count), "", "" }, timer.latency_us)
+  end
+  return rows
+end
+
+---@param result Record
+---@return string
+local function queries(result)
+  local total = result.total
+  local text = units.count(total.queries)
+  if result.duration_s and result.duration_s > 0 then
+    text = ("%s (%s a second)"):format(text, units.figure(total.queries / result.duration_s))
+  end
+  text = ("%s, %s"):format(text, units.plural(total.rows, "row"))
+  return text .. (total.retried > 0 and (", %s retried"):format(units.plural(total.retried, "transaction")) or "")
+end
+
+---@param result Record
+---@return string?
+local function rate(result)
+  local total = result.total
+  if not (result.config.rate and total.per_s) then
+    return nil
+  end
+  local offered = (total.ok + total.failed + total.unsent) / result.duration_s
+  local text = "offered %s a second (%s), achieved %s, unsent %s"
+  return text:format(units.figure(offered), result.config.arrival, units.figure(total.per_s), units.count(total.unsent))
+end
+
+---@param result Record
+---@return string?
+local function connect(result)
+  local latency = result.connect.latency_us
+  local text = "%s: p50 %s, p99 %s, max %s"
+  local logins = units.plural(result.connect.count, "login")
+  return latency and text:format(logins, units.latency(latency.p50), units.latency(latency.p99), units.latency(latency.max))
+end
+
+---@param result Record
+---@return string?
+local function client(result)
+  local own = result.client
+  local text = "%s of CPU a query, busiest thread %s busy"
+  return own.cpu_us_per_query and text:format(units.latency(own.cpu_us_per_query), units.percent(own.busy))
+end
+
+local MOST_OUTAGES_SHOWN = 10
+
+--- Pairs of a label and a sentence: everything but the table of operations.
+---@param result Record
+---@return string[][]
+function describe.details(result)
+  local rows = {}
+  local function add(label, text)
+    rows[#rows + 1] = text and { label, text } or nil
+  end
+  add("Queries", queries(result))
+  add("Rate", rate(result))
+  add("Connect", connect(result))
+  add("Client", client(result))
+  for _, name in ipairs(names.sorted(result.counters)) do
+    local amount = result.counters[name]
+    add("Counter", ("%s: %s"):format(name, amount % 1 == 0 and units.count(amount) or units.figure(amount)))
+  end
+  for _, each in ipairs(result.errors) do
+    add("Error", ("%s, %s: %s"):format(each.code, units.plural(each.count, "time"), each.message))
+  end
+  for index, outage in ipairs(result.outages) do
+    local text = ("%s from %.2f s, %s%s"):format(
+      units.seconds(outage.duration_s),
+      outage.start_s,
+      units.plural(outage.connections, "connection"),
+      outage.recovered and "" or ", not recovered"
+    )
+    add("Outage", index <= MOST_OUTAGES_SHOWN and text .. ": " .. outage.cause or nil)
+  end
+  add("Outage", #result.outages > MOST_OUTAGES_SHOWN and ("and %d more"):format(#result.outages - MOST_OUTAGES_SHOWN))
+  for _, judged in ipairs(result.thresholds) do
+    local outcome = judged.passed and "passed" or "FAILED"
+    add("Threshold", ("%s: %s (%s)"):format(judged.expression, outcome, thresholds.show_value(judged)))
+  end
+  add("Status", result.status ~= "ok" and result.status .. "; the figures cover the run up to then")
+  return rows
+end
+
+return describe

@@ -1,0 +1,111 @@
+-- Sparse histograms: merging them, and reading percentiles from them.
+local names = require "moonsmack.support.names"
+
+---@class Histogram
+---@field count number
+---@field sum_ns number
+---@field min_ns number
+---@field max_ns number
+---@field buckets table<number, number> counts, by the largest duration that the bucket holds
+
+--- In microseconds.
+---@class Distribution
+---@field min number
+---@field mean number
+---@field p50 number
+---@field p90 number
+---@field p95 number
+---@field p99 number
+---@field p999 number
+---@field max number
+
+local histogram = {}
+
+--- Each percentile's name, and its place in thousandths.
+histogram.PERCENTILES = { { "p50", 500 }, { "p90", 900 }, { "p95", 950 }, { "p99", 990 }, { "p999", 999 } }
+
+---@param into Histogram? changed, and returned
+---@param other Histogram?
+---@return Histogram?
+function histogram.merge(into, other)
+  if not other then
+    return into
+  end
+  into = into or { count = 0, sum_ns = 0, min_ns = math.huge, max_ns = 0, buckets = {} }
+  into.count, into.sum_ns = into.count + other.count, into.sum_ns + other.sum_ns
+  into.min_ns, into.max_ns = math.min(into.min_ns, other.min_ns), math.max(into.max_ns, other.max_ns)
+  local buckets = into.buckets
+  for upper_ns, count in pairs(other.buckets) do
+    buckets[upper_ns] = (buckets[upper_ns] or 0) + count
+  end
+  return into
+end
+
+--- For each of the rising shares, in thousandths, the smallest value in microseconds that at least
+--- that share of samples does not exceed. It is a bucket's upper edge, so it never flatters.
+---@param self Histogram
+---@param thousandths number[]
+---@return number[]
+function histogram.percentiles(self, thousandths)
+  local uppers, total, values = names.sorted(self.buckets), 0, {}
+  for _, count in pairs(self.buckets) do
+    total = total + count
+  end
+  local index, seen = 0, 0
+  for position, share in ipairs(thousandths) do
+    local rank = math.max(math.ceil(total * share / 1000 - 1e-9), 1)
+    while seen < rank and index < #uppers do
+      index = index + 1
+      seen = seen + self.buckets[uppers[index]]
+    end
+    values[position] = math.max(math.min(uppers[index] or self.max_ns, self.max_ns), self.min_ns) / 1000
+  end
+  return values
+end
+
+--- Nil when there are no samples.
+---@param self Histogram?
+---@return Distribution?
+function histogram.distribution(self)
+  if not self or self.count == 0 then
+    return nil
+  end
+  local result = { min = self.min_ns / 1000, mean = self.sum_ns / self.count / 1000, max = self.max_ns / 1000 }
+  local shares = {}
+  for index, percentile in ipairs(histogram.PERCENTILES) do
+    shares[index] = percentile[2]
+  end
+  for index, value in ipairs(histogram.percentiles(self, shares)) do
+    result[histogram.PERCENTILES[index][1]] = value
+  end
+  return result
+end
+
+--- As the record keeps it: rising pairs of upper_us and count.
+---@param self Histogram?
+---@return number[][]
+function histogram.to_pairs(self)
+  local list = {}
+  for index, upper_ns in ipairs(self and names.sorted(self.buckets) or {}) do
+    list[index] = { upper_ns / 1000, self and self.buckets[upper_ns] }
+  end
+  return list
+end
+
+--- The histogram of a record's figures.
+---@param figures Figures
+---@return Histogram?
+function histogram.of(figures)
+  local latency, buckets = figures.latency_us, {}
+  if not latency then
+    return nil
+  end
+  for _, pair in ipairs(figures.histogram) do
+    buckets[math.floor(pair[1] * 1000 + 0.5)] = pair[2]
+  end
+  local self = { count = figures.ok, sum_ns = latency.mean * 1000 * figures.ok, buckets = buckets }
+  self.min_ns, self.max_ns = latency.min * 1000, latency.max * 1000
+  return self
+end
+
+return histogram

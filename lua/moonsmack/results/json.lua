@@ -1,0 +1,178 @@
+-- JSON by schema. The schema fixes the order of keys, tells an empty list from an empty map, and
+-- turns a missing figure into null and back. In Lua, a missing figure is nil.
+local cjson = require "cjson"
+local names = require "moonsmack.support.names"
+
+---@class Schema
+---@field kind "object"|"map"|"list"|"pairs"|"number"|"string"|"boolean"|"any"
+---@field keys? string[]
+---@field fields? table<string, Schema>
+---@field required? table<string, boolean>
+---@field item? Schema
+
+local json = {}
+
+---@type Schema
+json.ANY = { kind = "any" }
+--- A list of number pairs, written on one line.
+---@type Schema
+json.PAIRS = { kind = "pairs" }
+
+--- `keys` lists "name" for a number or "name:type"; a "!" after the name means that it is never null.
+---@param keys string
+---@param nested? table<string, Schema>
+---@return Schema
+function json.object(keys, nested)
+  local schema = { kind = "object", keys = {}, fields = {}, required = {} }
+  for name, required, kind in keys:gmatch "([%w_]+)(!?):?(%a*)" do
+    schema.keys[#schema.keys + 1], schema.required[name] = name, required == "!"
+    schema.fields[name] = nested and nested[name] or { kind = kind ~= "" and kind or "number" }
+  end
+  return schema
+end
+
+---@param item Schema
+---@return Schema
+function json.list(item)
+  return { kind = "list", item = item }
+end
+
+---@param item Schema
+---@return Schema
+function json.map(item)
+  return { kind = "map", item = item }
+end
+
+local valid_utf8
+
+--- Bytes that are not UTF-8, as in a server's message about binary data, become U+FFFD.
+---@param text string
+---@return string
+function json.utf8(text)
+  if not text:find "[\128-\255]" then
+    return text
+  elseif not valid_utf8 then
+    local lpeg = require "lpeg"
+    local R, tail = lpeg.R, lpeg.R "\128\191"
+    local three = ("\224" * R "\160\191" + "\237" * R "\128\159" + R("\225\236", "\238\239") * tail) * tail
+    local four = ("\240" * R "\144\191" + "\244" * R "\128\143" + R "\241\243" * tail) * tail * tail
+    valid_utf8 = lpeg.Cs((R "\0\127" + R "\194\223" * tail + three + four + lpeg.P(1) / "\239\191\189") ^ 0)
+  end
+  return valid_utf8:match(text)
+end
+
+---@param value any
+---@return string
+local function scalar(value)
+  if type(value) == "string" then
+    return (cjson.encode(json.utf8(value)):gsub("\\.", { ["\\/"] = "/" }))
+  elseif type(value) == "number" and value - value == 0 then
+    return (value % 1 == 0 and math.abs(value) <= 2 ^ 53 and "%.0f" or "%.14g"):format(value)
+  end
+  return type(value) == "boolean" and tostring(value) or "null"
+end
+
+local encode
+
+---@param value table
+---@param schema Schema
+---@param indent string
+---@return string[]
+local function encode_members(value, schema, indent)
+  local keys, parts = { unpack(schema.keys or {}) }, {}
+  for _, key in ipairs(names.sorted(value)) do
+    keys[#keys + 1] = not (schema.fields and schema.fields[key]) and key or nil
+  end
+  for index, key in ipairs(keys) do
+    local member = schema.fields and schema.fields[key] or schema.item or json.ANY
+    parts[index] = scalar(tostring(key)) .. ": " .. encode(value[key], member, indent)
+  end
+  return parts
+end
+
+local WIDEST_LINE = 160
+
+---@param value any
+---@param schema Schema
+---@param indent string
+---@return string
+function encode(value, schema, indent)
+  if type(value) ~= "table" then
+    return scalar(value)
+  elseif schema.kind == "pairs" then
+    return #value == 0 and "[]" or cjson.encode(value)
+  end
+  local inner, parts, brackets = indent .. "  ", {}, "[]"
+  if schema.kind == "list" or schema.kind == "any" and #value > 0 then
+    for index, item in ipairs(value) do
+      parts[index] = encode(item, schema.item or json.ANY, inner)
+    end
+  else
+    parts, brackets = encode_members(value, schema, inner), "{}"
+  end
+  local line = table.concat(parts, ", ")
+  if #line > WIDEST_LINE or line:find("\n", 1, true) then
+    line = "\n" .. inner .. table.concat(parts, ",\n" .. inner) .. "\n" .. indent
+  end
+  return brackets:sub(1, 1) .. line .. brackets:sub(2)
+end
+
+---@param value any
+---@param schema? Schema
+---@return string
+function json.encode(value, schema)
+  return encode(value, schema or json.ANY, "") .. "\n"
+end
+
+--- Removes the nulls, and throws where the value does not fit the schema.
+---@param value any
+---@param schema Schema
+---@param path string
+local function conform(value, schema, path)
+  local kind = schema.kind
+  local wanted = (kind == "number" or kind == "string" or kind == "boolean") and kind or "table"
+  if kind ~= "any" and (type(value) ~= wanted or wanted == "number" and value - value ~= 0) then
+    error(("%s is not %s"):format(path, wanted == "table" and "of the right shape" or "a " .. wanted), 0)
+  elseif type(value) ~= "table" then
+    return
+  end
+  for key, member in pairs(value) do
+    if kind == "pairs" then
+      local is_pair = type(member) == "table" and type(member[1]) == "number" and type(member[2]) == "number"
+      assert(is_pair or error(path .. " holds something other than pairs of numbers", 0))
+    elseif kind ~= "any" and (type(key) == "number") ~= (kind == "list") then
+      error(path .. " is not of the right shape", 0)
+    elseif member == cjson.null then
+      value[key] = nil
+    else
+      conform(member, schema.fields and schema.fields[key] or schema.item or json.ANY, path .. "." .. key)
+    end
+  end
+  for key, required in pairs(schema.required or {}) do
+    if required and value[key] == nil then
+      error(("%s.%s is missing"):format(path, key), 0)
+    end
+  end
+end
+
+---@param text string
+---@return any value nil if the text is not JSON
+---@return string? cause
+function json.parse(text)
+  local ok, value = pcall(cjson.decode, (text:gsub("^\239\187\191", "")))
+  if ok then
+    return value
+  end
+  return nil, value
+end
+
+--- Call on what `parse` gave.
+---@param value any
+---@param schema Schema
+---@return boolean ok
+---@return string? cause
+function json.conform(value, schema)
+  return pcall(conform, value, schema, "")
+end
+
+return json

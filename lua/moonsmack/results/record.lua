@@ -1,0 +1,87 @@
+-- The result record: the one thing that every renderer reads. docs/results.md describes its fields.
+local json = require "moonsmack.results.json"
+
+---@class Record
+---@field format integer
+---@field moonsmack string the version that made it
+---@field status "ok"|"failed"|"interrupted"
+---@field error? string
+---@field started_at string
+---@field duration_s? number
+---@field config table
+---@field server table
+---@field total Figures
+---@field operations table<string, Figures>
+---@field phases table[]
+---@field connect table
+---@field errors { code: integer|string, count: number, message: string }[]
+---@field timeline table[]
+---@field outages table[]
+---@field thresholds { expression: string, value: number?, passed: boolean }[]
+---@field counters table<string, number>
+---@field timers table<string, table>
+---@field warnings string[]
+---@field client table
+
+local record = { FORMAT = 1, VERSION = "1.0.0" }
+
+local object, list, map = json.object, json.list, json.map
+local STRINGS = list { kind = "string" }
+
+record.DISTRIBUTION = object "min! mean! p50! p90! p95! p99! p999! max!"
+local DISTRIBUTION = record.DISTRIBUTION
+
+local FIGURES = object(
+  [[ok! failed! unsent! late! retried! queries! rows! per_s latency_us failed_latency_us
+    queue_us lag_us service_us loop_delay_us histogram!]],
+  {
+    latency_us = DISTRIBUTION,
+    failed_latency_us = DISTRIBUTION,
+    queue_us = DISTRIBUTION,
+    lag_us = DISTRIBUTION,
+    service_us = DISTRIBUTION,
+    loop_delay_us = DISTRIBUTION,
+    histogram = json.PAIRS,
+  }
+)
+local TIMINGS = object("count! latency_us", { latency_us = DISTRIBUTION })
+
+record.CONFIG = object(
+  [[workload!:string workload_sha256:string options! args target:string transport:string tls:string
+    compress:boolean wire:string clients threads pipeline time_s rounds warmup_s rate arrival:string seed
+    reconnect_every on_error:string timeout_s data_dir:string]],
+  { options = map(json.ANY), args = STRINGS }
+)
+
+record.SCHEMA = object(
+  [[format! moonsmack:string status!:string error:string started_at:string duration_s config! server! total!
+    operations! phases! connect! errors! outages! thresholds! counters! timers! warnings! client! timeline!]],
+  {
+    config = record.CONFIG,
+    server = object "engine:string version:string transport:string tls:boolean tls_cipher:string wire:string",
+    total = FIGURES,
+    operations = map(FIGURES),
+    phases = list(object("group!:string clients rounds rate start_s duration_s connect total! operations!", {
+      connect = TIMINGS,
+      total = FIGURES,
+      operations = map(FIGURES),
+    })),
+    connect = TIMINGS,
+    errors = list(object "code!:any count! message!:string"),
+    outages = list(object "start_s! duration_s! connections! recovered:boolean cause!:string"),
+    thresholds = list(object "expression!:string value passed:boolean"),
+    counters = map { kind = "number" },
+    timers = map(TIMINGS),
+    warnings = STRINGS,
+    client = object("cpu_us_per_query cpu_s busy paused_s loop_delay_us", { loop_delay_us = DISTRIBUTION }),
+    timeline = list(object("time_s! duration_s ok! failed! per_s latency_us", { latency_us = object "p50 p95 p99 max" })),
+  }
+)
+
+---@param self Record
+---@return string
+function record.to_json(self)
+  return json.encode(self, record.SCHEMA)
+end
+
+return record

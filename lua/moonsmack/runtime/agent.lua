@@ -1,0 +1,309 @@
+-- The first thread of a run's process. It carries out the supervisor's orders on the workers, and
+-- sends back their figures. It runs none of the user's code, so it can always report.
+local C = require "moonsmack.core"
+local Meter = require "moonsmack.runtime.meter"
+local collector = require "moonsmack.runtime.collector"
+local deadlines = require "moonsmack.runtime.deadlines"
+local files = require "moonsmack.support.files"
+local mail = require "moonsmack.runtime.mail"
+local names = require "moonsmack.support.names"
+local problem = require "moonsmack.support.problem"
+local scheduler = require "moonsmack.runtime.scheduler"
+local script = require "moonsmack.runtime.script"
+local units = require "moonsmack.support.units"
+local watchdog = require "moonsmack.runtime.watchdog"
+
+--- This process's part of a phase.
+---@class Part
+---@field phase Phase
+---@field clients integer
+---@field threads table<integer, boolean>
+---@field replies table<string, table<integer, Message>> by kind, then by thread
+---@field window? { begin: number, start: number, finish: number, rate: number? }
+---@field grace number
+---@field released? boolean
+
+---@class Agent
+---@field job Job
+---@field director integer
+---@field workers integer[]
+---@field next_worker integer
+---@field parts table<integer, Part>
+---@field meter Meter
+---@field changes Signal
+---@field origin? number when the first window started: zero on the timeline
+local Agent = {}
+Agent.__index = Agent
+
+local LEAD_S = 0.002 -- for "go" to reach the workers
+local LEAD_PER_CLIENT_S = 10e-6
+local STUCK_AFTER_GRACE_S = 0.7
+local SPARE_FILES, FILES_PER_THREAD = 40, 3
+
+---@param part Part
+---@param kind string
+---@return boolean
+local function all_replied(part, kind)
+  for thread in pairs(part.threads) do
+    if not part.replies[kind][thread] then
+      return false
+    end
+  end
+  return true
+end
+
+---@param part Part
+---@param message table
+local function tell_workers(part, message)
+  message.phase = part.phase.id
+  for thread in pairs(part.threads) do
+    mail.post(thread, message)
+  end
+end
+
+--- Deals this process's clients out to the workers, starting those that are needed.
+---@param part Part
+function Agent:deal(part)
+  local job, teams = self.job, {}
+  local most_workers = job.settings.threads or math.max(math.floor(C.ms_usable_cores() / 2), 1)
+  local open_clients = math.ceil(part.phase.clients / job.ranks)
+  for _, other in pairs(self.parts) do
+    open_clients = open_clients + other.clients
+  end
+  local needed = open_clients + FILES_PER_THREAD * math.min(most_workers, open_clients) + SPARE_FILES
+  if needed > C.ms_raise_file_limit() then
+    local message = "%s need about %d open files, but the hard limit is %d; raise it (ulimit -Hn), or lower --clients"
+    problem.failed(message, units.plural(open_clients, "client"), needed, C.ms_raise_file_limit())
+  end
+  for id = job.rank + 1, part.phase.clients, job.ranks do
+    local index = self.next_worker % most_workers + 1
+    self.workers[index] = self.workers[index] or mail.start_thread("moonsmack.runtime.worker", job)
+    local thread = self.workers[index]
+    teams[thread], part.threads[thread] = teams[thread] or {}, true
+    table.insert(teams[thread], id)
+    self.next_worker, part.clients = self.next_worker + 1, part.clients + 1
+  end
+  for thread, ids in pairs(teams) do
+    mail.post(thread, { kind = "start", phase = part.phase, ids = ids })
+  end
+end
+
+--- Sends what is new. `second` says which entry of the timeline it belongs to.
+---@param second? integer
+function Agent:send_sample(second)
+  local at = self.origin and C.ms_now() - self.origin or 0
+  local entries = collector.collect()
+  mail.report { kind = "sample", second = second or math.floor(at) + 1, at = second and at, entries = entries }
+end
+
+---@param kind string
+---@param part Part
+---@param unsent? table<string, integer>
+function Agent:report_window(kind, part, unsent)
+  local start, finish = part.window.start - self.origin, part.window.finish - self.origin
+  mail.report { kind = kind, phase = part.phase.id, start = start, finish = finish, unsent = unsent }
+end
+
+function Agent:sample_each_second()
+  local second = 0
+  while true do
+    scheduler.sleep_until(self.origin + second + 1)
+    second = math.max(second + 1, math.floor(C.ms_now() - self.origin))
+    self:send_sample(second)
+  end
+end
+
+--- Ends a part on behalf of a thread that cannot.
+---@param part Part
+---@param thread integer
+function Agent:write_off(part, thread)
+  if part.threads[thread] and part.window and not part.replies.done[thread] then
+    part.replies.done[thread] = { kind = "done", ended = math.min(C.ms_now(), part.window.finish), unsent = {} }
+    self.changes:notify()
+  end
+end
+
+--- Waits until every worker has finished the part, or until `delay` after its window's end.
+---@param part Part
+---@param delay fun(): number
+function Agent:await_done(part, delay)
+  repeat
+    local deadline = part.window.finish + delay()
+    self.changes:wait(function()
+      return all_replied(part, "done") or part.window.finish + delay() ~= deadline
+    end, deadline)
+  until all_replied(part, "done") or C.ms_now() >= part.window.finish + delay()
+end
+
+---@param part Part
+function Agent:measure(part)
+  local window = part.window --[[@as table]]
+  self.changes:wait(function()
+    return window.finish < window.start
+  end, window.start)
+  self.meter:open()
+  self:await_done(part, function()
+    return 0
+  end)
+  self.meter:close()
+  self:await_done(part, function()
+    return part.grace + STUCK_AFTER_GRACE_S
+  end)
+  local ended, unsent = window.start, {}
+  for thread in pairs(part.threads) do
+    if not part.replies.done[thread] then
+      watchdog.report(self.job, thread, "had not returned long after the run's end")
+      self:write_off(part, thread)
+    end
+    ended = math.max(ended, part.replies.done[thread].ended)
+    for name, count in pairs(part.replies.done[thread].unsent) do
+      unsent[name] = (unsent[name] or 0) + count
+    end
+  end
+  self:send_sample()
+  window.finish = ended
+  self:report_window("done", part, unsent)
+end
+
+--- A task that follows a part from its start to its end.
+---@param part Part
+function Agent:follow(part)
+  local id = part.phase.id
+  self.changes:wait(function()
+    return all_replied(part, "ready")
+  end)
+  local transports, server = {}, nil
+  for _, reply in pairs(part.replies.ready) do
+    transports, server = names.merged(transports, reply.transports), reply.server
+  end
+  mail.report { kind = "ready", phase = id, server = server, transports = transports }
+  self.changes:wait(function()
+    return part.window
+  end)
+  self:measure(part)
+  self.changes:wait(function()
+    return part.released and all_replied(part, "closed")
+  end)
+  self:send_sample()
+  collector.forget(id)
+  self.parts[id] = nil
+  mail.report { kind = "closed", phase = id }
+end
+
+--- What the agent does with each kind of message.
+---@type table<string, fun(self: Agent, message: Message)>
+local handlers = {}
+
+function handlers.start(self, message)
+  self.next_worker = next(self.parts) and self.next_worker or 0
+  for _, phase in ipairs(message.phases) do
+    local part = { phase = phase, clients = 0, threads = {}, grace = deadlines.grace(self.job.settings) }
+    part.replies = { ready = {}, done = {}, closed = {} }
+    local ok, failure = pcall(self.deal, self, part)
+    if not ok then
+      return mail.report_failure(script.explain(failure))
+    end
+    self.parts[phase.id] = part
+    scheduler.spawn(self.follow, self, part)
+  end
+end
+
+function handlers.go(self, message)
+  local begin = C.ms_now() + LEAD_S
+  for id in pairs(message.rates) do
+    begin = begin + self.parts[id].clients * self.job.settings.pipeline * LEAD_PER_CLIENT_S
+  end
+  local start = begin + self.job.settings.warmup
+  if not self.origin then
+    self.origin = start
+    scheduler.spawn(self.sample_each_second, self)
+  end
+  for id, rate in pairs(message.rates) do
+    local part = self.parts[id]
+    part.window = { begin = begin, start = start, finish = start + (part.phase.time or math.huge), rate = rate or nil }
+    tell_workers(part, { kind = "go", window = part.window })
+    self:report_window("window", part)
+  end
+end
+
+function handlers.stop(self, message)
+  for id, part in pairs(self.parts) do
+    if part.window and not part.released and (message.phase or id) == id then
+      part.window.finish = math.min(part.window.finish, C.ms_now())
+      part.grace = message.phase and part.grace or deadlines.GRACE_AFTER_STOP_S
+      tell_workers(part, { kind = "stop", grace = part.grace })
+      self:report_window("window", part)
+    end
+  end
+end
+
+function handlers.release(self, message)
+  self.parts[message.phase].released = true
+  tell_workers(self.parts[message.phase], { kind = "release" })
+end
+
+function handlers.ready(self, message)
+  local replies = self.parts[message.phase].replies[message.kind]
+  replies[message.thread] = replies[message.thread] or message
+end
+handlers.done, handlers.closed = handlers.ready, handlers.ready
+
+function handlers.figures(_, message)
+  collector.watch(message)
+end
+
+function handlers.outage(self, message)
+  message.began, message.ended = message.began - self.origin, message.ended - self.origin
+  mail.report(message)
+end
+
+function handlers.result(self, message)
+  mail.post(self.director, message)
+end
+
+function handlers.finish(self)
+  self:send_sample()
+  io.stdout:flush()
+  mail.report { kind = "final", usage = self.meter.usage, threads = #self.workers }
+  C.ms_exit(0)
+end
+
+---@param job Job
+local function serve(job)
+  local self = setmetatable({ job = job, workers = {}, next_worker = 0, parts = {} }, Agent)
+  self.meter, self.changes = Meter.new(self.workers), scheduler.signal()
+  self.director = mail.start_thread("moonsmack.runtime.director", job)
+  scheduler.spawn(watchdog.run, job, function(thread)
+    for _, part in pairs(self.parts) do
+      self:write_off(part, thread)
+    end
+  end, function(seconds)
+    self.meter:note_pause(seconds)
+  end)
+  while true do
+    local message = mail.receive()
+    handlers[message.kind](self, message)
+    self.changes:notify()
+  end
+end
+
+--- The body of a run's process.
+---@param job Job
+---@param supervisor integer the link to it
+return function(job, supervisor)
+  if job.keep_stdout_clear then
+    C.ms_stdout_to_stderr()
+  end
+  -- libmariadb would parse the system's CA bundle again for each TLS login. Without it, OpenSSL
+  -- looks single authorities up in the system's hashed folder.
+  C.ms_set_environment("SSL_CERT_FILE", os.getenv "SSL_CERT_FILE" or "/dev/null")
+  C.ms_raise_file_limit()
+  if C.ms_thread_adopt() < 0 then
+    problem.failed("cannot make an event loop: %s", files.cause())
+  end
+  mail.supervisor = supervisor
+  C.ms_link_forward(supervisor, mail.AGENT)
+  scheduler.run(function()
+    serve(job)
+  end)
+end

@@ -1,0 +1,246 @@
+-- One client: a connection, and the tasks that run operations on it. There is one task, or one for
+-- each slot of a pipeline.
+local C = require "moonsmack.core"
+local Connection = require "moonsmack.runtime.connection"
+local Workload = require "moonsmack.runtime.workload"
+local names = require "moonsmack.support.names"
+local operations = require "moonsmack.runtime.operations"
+local problem = require "moonsmack.support.problem"
+local scheduler = require "moonsmack.runtime.scheduler"
+local script = require "moonsmack.runtime.script"
+
+local yield, SUSPENDED = coroutine.yield, scheduler.SUSPENDED
+
+---@class Client
+---@field team Team
+---@field me smack.Me
+---@field db smack.Connection
+---@field handle ffi.cdata*
+---@field stream integer keys its random values
+---@field plans Plan[] one for each slot
+---@field tasks table<Task, boolean>
+---@field extras table<smack.Connection, boolean> opened by the script, and still open
+---@field busy_since? number while it logs in or runs a hook
+---@field loss? smack.Error what ended its connection
+local Client = {}
+Client.__index = Client
+
+local FIRST_BACK_OFF_S, LONGEST_BACK_OFF_S = 0.01, 0.25
+local LONGEST_UNTIMED_OUTAGE_S = 60
+local SHORTEST_OUTAGE_AFTER_TIMEOUT_S = 0.25
+
+---@param team Team
+---@param id integer
+---@return Client
+function Client.new(team, id)
+  local phase = team.phase
+  local self = setmetatable({ team = team, plans = {}, tasks = {}, extras = {} }, Client)
+  self.me = Workload.me(phase.group, id, phase.clients, phase.params)
+  self.stream = phase.id * 2 ^ 24 + id
+  self.handle = C.ms_client_new(team.handle, team.settings.seed, self.stream, phase.rounds or -1)
+  return self
+end
+
+---@param db smack.Connection
+function Client:opened(db)
+  if db == self.db then
+    C.ms_client_connected(self.handle, db.handle, self.team.phase.reconnect_every or -1)
+  else
+    self.extras[db] = true
+  end
+  self.team:note_login(db, db == self.db)
+end
+
+---@param db smack.Connection
+function Client:closing(db)
+  if db == self.db then
+    C.ms_client_connected(self.handle, nil, -1)
+  end
+  self.extras[db] = nil
+end
+
+function Client:disconnect()
+  for extra in pairs(self.extras) do
+    extra:close()
+  end
+  if self.db then
+    self.db:close()
+  end
+end
+
+--- Logs in and runs the `client` hook for each slot.
+function Client:set_up()
+  local team = self.team
+  self.busy_since, scheduler.current().abandoned = C.ms_now(), nil
+  self.db:open()
+  for slot = 1, team.settings.pipeline do
+    C.ms_random_key(team.settings.seed, self.stream, -1 - slot)
+    local me = slot == 1 and self.me or names.merged(self.me, { slot = slot })
+    local returned, extras = team.group.client(self.db, team.workload.opt, me)
+    self.plans[slot] = operations.plan(team.figures, team.settings, returned, extras)
+  end
+  self.busy_since = nil
+end
+
+--- The hot loop. The core times each call; an error leaves through here.
+---@param runs table<integer, function>
+---@return integer outcome
+local function operate(runs)
+  while true do
+    local step = C.ms_operation_next()
+    if step >= 0 then
+      runs[step]()
+    elseif step == C.MS_SUSPENDED then
+      yield(SUSPENDED)
+    else
+      return step
+    end
+  end
+end
+
+--- Ends the running operation as failed, and the run too unless such errors are to be passed over.
+---@param failure any
+function Client:operation_failed(failure)
+  local team = self.team
+  script.settle()
+  local name = team.figures:name_of(C.ms_thread_operation(C.ms_thread_self()))
+  local from_database = script.is_database_error(failure)
+  if from_database and failure.lost then
+    self.loss = self.loss or failure
+  end
+  if not (from_database and team.settings.on_error == "continue") then
+    local explained = script.explain(failure, ('operation "%s"'):format(name))
+    explained.message = explained.message .. (from_database and "\nTo count errors and go on: --on-error continue" or "")
+    team:fail(explained)
+  end
+  self.db:roll_back()
+  C.ms_operation_fail()
+end
+
+--- Runs operations until the phase is over or the connection must be renewed.
+---@param plan Plan
+---@return boolean finished
+function Client:run_slot(plan)
+  local task = scheduler.current()
+  task.client, self.tasks[task] = self, true
+  C.ms_operation_assign(self.handle, plan.steps, plan.count, plan.barrel)
+  while plan.count > 0 do
+    task.abandoned = nil
+    local ok, outcome = xpcall(operate, script.note_trace, plan.runs)
+    if ok then
+      return outcome == C.MS_FINISHED
+    end
+    self:operation_failed(outcome)
+  end
+  return true
+end
+
+---@return boolean finished
+function Client:run_slots()
+  local running, all_ended = #self.plans - 1, scheduler.signal()
+  for slot = 2, #self.plans do
+    scheduler.spawn(function()
+      self:run_slot(self.plans[slot])
+      self.tasks[scheduler.current()], running = nil, running - 1
+      all_ended:notify()
+    end)
+  end
+  local finished = self:run_slot(self.plans[1])
+  all_ended:wait(function()
+    return running == 0
+  end)
+  return finished
+end
+
+--- Tries to set up again until that works or the phase is over.
+---@return boolean ok
+---@return any failure
+function Client:set_up_with_back_off()
+  local team, pause, began = self.team, FIRST_BACK_OFF_S, C.ms_now()
+  local give_up_at = team.ends_at < math.huge and math.huge or began + LONGEST_UNTIMED_OUTAGE_S
+  while true do
+    self:disconnect()
+    local ok, failure = xpcall(self.set_up, script.note_trace, self)
+    self.busy_since = nil
+    script.settle()
+    if ok or team.settings.on_error == "stop" or not script.is_database_error(failure) then
+      return ok, failure
+    elseif C.ms_now() >= math.min(team.ends_at, give_up_at) then
+      return false, failure
+    end
+    self.loss = self.loss or failure
+    scheduler.sleep_until(math.min(C.ms_now() + pause, team.ends_at))
+    pause = math.min(pause * 2, LONGEST_BACK_OFF_S)
+  end
+end
+
+--- Replaces a connection that was lost, closed by the script, or used up by `reconnect_every`.
+---@return boolean can_go_on
+function Client:renew()
+  local team, began = self.team, C.ms_now()
+  local lost = self.db.handle ~= nil and C.ms_connection_is_broken(self.db.handle)
+  local cause = self.loss and self.loss.message or "the server closed the connection"
+  local timed_out = self.loss and self.loss.code == "timeout"
+  if lost and team.settings.on_error == "stop" then
+    team:fail { status = problem.FAILED, message = ("client %d: %s"):format(self.me.id, cause) }
+    return false
+  end
+  self.loss = nil
+  local ok, failure = self:set_up_with_back_off()
+  if self.loss or lost and not (timed_out and C.ms_now() - began < SHORTEST_OUTAGE_AFTER_TIMEOUT_S) then
+    team:note_outage(began, lost and cause or self.loss.message, ok)
+  end
+  self.loss = nil
+  if not ok then
+    team:fail(script.explain(failure, "reconnecting"))
+  end
+  return ok
+end
+
+--- Calls a hook of this client's outside the clock, and fails the run if it throws.
+---@param body function
+---@param ... any
+---@return boolean ok
+function Client:attend(body, ...)
+  local ok, failure = pcall(script.call, nil, body, ...)
+  self.busy_since = nil
+  if not ok then
+    self.team:fail(failure)
+  end
+  return ok
+end
+
+--- The first login, before the clock starts.
+---@return boolean ok
+function Client:arrive()
+  local team, task = self.team, scheduler.current()
+  task.client, self.tasks[task] = self, true
+  return self:attend(function()
+    local place = team.workload:address(team.group.connection, self.me)
+    if place.compress and team.settings.pipeline > 1 then
+      problem.usage "--pipeline needs the wire path, and compression goes through the library; drop one of them"
+    end
+    self.db = Connection.new(place, self, team.settings.pipeline > 1)
+    self:set_up()
+  end)
+end
+
+function Client:work()
+  repeat
+    local finished = self:run_slots()
+  until finished or not self:renew()
+end
+
+--- Runs the `finish` hooks, and hangs up.
+function Client:leave()
+  for _, plan in ipairs(self.team.failed and {} or self.plans) do
+    if plan.finish then
+      self.busy_since = C.ms_now()
+      self:attend(plan.finish)
+    end
+  end
+  self:disconnect()
+  self.tasks[scheduler.current()] = nil
+end
+
+return Client

@@ -1,0 +1,212 @@
+-- The connection that a script holds: `db` in a workload.
+local ffi = require "ffi"
+local C = require "moonsmack.core"
+local Statement = require "moonsmack.runtime.statement"
+local address = require "moonsmack.runtime.address"
+local context = require "moonsmack.runtime.context"
+local dialects = require "moonsmack.runtime.dialects"
+local draws = require "moonsmack.runtime.draws"
+local request = require "moonsmack.runtime.request"
+local scheduler = require "moonsmack.runtime.scheduler"
+local script = require "moonsmack.runtime.script"
+
+local bind = request.bind
+
+---@class smack.Connection
+---@field engine "mysql"|"postgres"
+---@field transport "socket"|"tcp" the one really in use
+---@field address smack.Address
+---@field handle? ffi.cdata* nil while closed
+---@field pipelined boolean
+---@field statements table<string, smack.Statement> by their text
+---@field prepared table<smack.Statement, boolean> those that the server holds now
+---@field observer? Client told of each opening and closing
+---@field in_transaction? boolean
+local Connection = {}
+Connection.__index = Connection
+
+local LOGIN_TIMEOUT_S = 10
+local TLS_MODES = { off = C.MS_TLS_OFF, required = C.MS_TLS_REQUIRED, verify = C.MS_TLS_VERIFY }
+
+--- Not yet open.
+---@param place smack.Address
+---@param observer? Client
+---@param pipelined? boolean
+---@return smack.Connection
+function Connection.new(place, observer, pipelined)
+  local self = { address = place, engine = place.engine, observer = observer, pipelined = pipelined or false }
+  self.statements, self.prepared = {}, {}
+  return setmetatable(self, Connection)
+end
+
+---@param self smack.Connection
+---@return ffi.cdata*
+local function start_login(self)
+  local place, settings = self.address, context.job.settings
+  local password = place.password or dialects[self.engine].ambient_password()
+  local to = ffi.new "ms_address" --[[@as table]]
+  to.engine, to.user, to.password, to.database = place.engine, place.user, password, place.database
+  to.socket = place.transport == "socket" and place.socket or nil
+  to.host, to.port = place.host, place.port or 0
+  to.tls, to.tls_ca, to.tls_cert, to.tls_key = TLS_MODES[place.tls], place.tls_ca, place.tls_cert, place.tls_key
+  to.timeout_s = math.ceil(math.max(settings.timeout or 0, LOGIN_TIMEOUT_S))
+  to.compress, to.library, to.pipelined = place.compress or false, settings.wire == "library", self.pipelined
+  return C.ms_connect(to)
+end
+
+--- Logs in, or throws.
+---@return smack.Connection
+function Connection:open()
+  local handle = start_login(self)
+  scheduler.suspend()
+  if C.ms_reply() < 0 then
+    local failure = request.failure()
+    C.ms_connection_close(handle)
+    local remedy = dialects[self.engine].login_remedy(failure)
+    failure.message = ("cannot connect to %s: %s%s"):format(address.describe(self.address), failure.message, remedy)
+    request.throw(failure)
+  end
+  self.handle = handle
+  self.transport = C.ms_connection_describe(handle).is_socket and "socket" or "tcp"
+  if self.observer then
+    self.observer:opened(self)
+  end
+  return self
+end
+
+function Connection:close()
+  if not self.handle then
+    return
+  elseif self.observer then
+    self.observer:closing(self)
+  end
+  for statement in pairs(self.prepared) do
+    statement.handle, self.prepared[statement] = nil, nil
+  end
+  C.ms_connection_close(self.handle)
+  self.handle = nil
+end
+
+--- Closes it and logs in again. Prepared statements keep working; the session's settings are gone.
+function Connection:reconnect()
+  self:close()
+  self:open()
+end
+
+---@param sql any
+---@return integer
+local function length_of(sql)
+  if type(sql) ~= "string" then
+    script.misuse('SQL must be a string, not %s; call methods with a colon, as in db:query "..."', tostring(sql))
+  end
+  return #sql
+end
+
+--- Returns the number of rows returned or changed, and stores none.
+---@param sql string
+---@param ... any one for each ? mark
+---@return integer
+function Connection:query(sql, ...)
+  C.ms_query(self.handle, sql, length_of(sql), bind(...), C.MS_KEEP_NOTHING)
+  return request.count()
+end
+
+--- Returns the rows, whose fields can be read by position or by name.
+---@param sql string
+---@param ... any
+---@return table[]
+function Connection:rows(sql, ...)
+  C.ms_query(self.handle, sql, length_of(sql), bind(...), C.MS_KEEP_ALL_ROWS)
+  return request.rows()
+end
+
+--- Returns the first field of the first row, or nil.
+---@param sql string
+---@param ... any
+---@return any
+function Connection:value(sql, ...)
+  C.ms_query(self.handle, sql, length_of(sql), bind(...), C.MS_KEEP_FIRST_ROW)
+  return request.value()
+end
+
+--- The same text gives the same statement, until that is closed.
+---@param sql string
+---@return smack.Statement
+function Connection:prepare(sql)
+  length_of(sql)
+  local statement = self.statements[sql] or Statement.new(self, sql)
+  statement:ready()
+  return statement
+end
+
+local escaped_length = ffi.new "size_t[1]"
+
+--- The value as it must stand between single quotes, for the rare place where a ? mark cannot.
+---@param value string|number
+---@return string
+function Connection:escape(value)
+  if not self.handle then
+    script.misuse "this connection has been closed"
+  end
+  local text = tostring(value)
+  local escaped = C.ms_escape(self.handle, text, #text, escaped_length)
+  return ffi.string(escaped, escaped_length[0])
+end
+
+--- Ends a transaction that an error left open, if the connection still works.
+function Connection:roll_back()
+  if C.ms_connection_in_transaction(self.handle) then
+    pcall(self.query, self, "ROLLBACK")
+  end
+end
+
+local MOST_RETRIES = 10
+
+---@param self smack.Connection
+---@param body function
+---@param ... any
+---@return any
+local function attempt(self, body, ...)
+  self:query "BEGIN"
+  local result = body(...)
+  self:query "COMMIT"
+  return result
+end
+
+--- Runs `body` between BEGIN and COMMIT, and returns its first result. An error rolls back and is
+--- thrown again. After a deadlock or the like it is tried again, up to ten times, with the same
+--- random and dictionary values.
+---@param body function
+---@param ... any passed to `body`
+---@return any
+function Connection:transaction(body, ...)
+  if self.pipelined then
+    script.invalid "--pipeline would mix a transaction with other operations; run this workload without it"
+  elseif self.in_transaction then
+    script.misuse "this connection is already in a transaction"
+  end
+  self.in_transaction = true
+  local outermost, retries = draws.begin(), 0
+  local ok, result = xpcall(attempt, script.note_trace, self, body, ...)
+  while not ok do
+    script.settle()
+    self:roll_back()
+    if not (outermost and script.is_database_error(result) and result.conflict and retries < MOST_RETRIES) then
+      break
+    end
+    retries = retries + 1
+    C.ms_operation_retry()
+    draws.rewind()
+    ok, result = xpcall(attempt, script.note_trace, self, body, ...)
+  end
+  self.in_transaction = false
+  if outermost then
+    draws.finish()
+  end
+  if not ok then
+    error(result, 0)
+  end
+  return result
+end
+
+return Connection

@@ -1,0 +1,30 @@
+-- What this thread knows of the run. It is filled in before the workload loads.
+
+---@class WorkloadFile
+---@field name string as the user gave it
+---@field path string for messages
+---@field text string
+---@field folder? string nil for a bundled workload
+
+--- Everything that the supervisor hands to a run's process.
+---@class Job
+---@field command "describe"|"run"|"prepare"|"check"|"cleanup"
+---@field file WorkloadFile
+---@field where Where
+---@field given Settings from the command line
+---@field settings Settings those, over the workload's, over the defaults
+---@field set table<string, string> workload options
+---@field args string[]
+---@field thresholds string[]
+---@field reload? "stale"|"all" which tables may be dropped and loaded again
+---@field data_dir? string
+---@field keep_stdout_clear? boolean
+---@field rank integer this process's place among those that make the load, from 0
+---@field ranks integer
+
+---@class Context
+---@field job Job
+---@field default_address fun(): smack.Address for connections made outside any client
+local context = {}
+
+return context

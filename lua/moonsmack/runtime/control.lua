@@ -1,0 +1,141 @@
+-- What a workload's `main` gets: it starts groups of clients and waits for their results.
+local Connection = require "moonsmack.runtime.connection"
+local Workload = require "moonsmack.runtime.workload"
+local dictionary = require "moonsmack.runtime.dictionary"
+local mail = require "moonsmack.runtime.mail"
+local names = require "moonsmack.support.names"
+local problem = require "moonsmack.support.problem"
+local scheduler = require "moonsmack.runtime.scheduler"
+local script = require "moonsmack.runtime.script"
+local settings = require "moonsmack.runtime.settings"
+local shape = require "moonsmack.runtime.shape"
+
+--- A group that has been started.
+---@class smack.Phase
+---@field package id integer
+---@field package control smack.Control
+---@field package result? table
+local Started = {}
+Started.__index = Started
+
+--- Waits for the group to finish. The result has the shape of an entry of the record's `phases`.
+---@return table
+function Started:wait()
+  self.control.changes:wait(function()
+    return self.result
+  end)
+  return self.result
+end
+
+--- Ends the group's window now, as if its time were up.
+function Started:stop()
+  mail.report { kind = "stop", phase = self.id }
+end
+
+---@class smack.Control
+---@field package workload Workload
+---@field package job Job
+---@field package started smack.Phase[]
+---@field package changes Signal
+local Control = {}
+Control.__index = Control
+
+local control = {}
+
+--- How many clients each group has. A total is split in proportion, and each group keeps at least one.
+---@param workload Workload
+---@param total integer?
+---@return table<string, integer>
+function control.split_clients(workload, total)
+  local counts, declared = {}, 0
+  for name, group in pairs(workload.groups) do
+    counts[name] = group.settings.clients or 1
+    declared = declared + counts[name]
+  end
+  local groups_left = #workload.group_names
+  if total and total < groups_left then
+    problem.usage("%d clients cannot be split between %d groups", total, groups_left)
+  end
+  for _, name in ipairs(total and workload.group_names or {}) do
+    groups_left = groups_left - 1
+    local share = math.min(math.max(math.floor(total * counts[name] / declared + 0.5), 1), total - groups_left)
+    total, declared, counts[name] = total - share, declared - counts[name], share
+  end
+  return counts
+end
+
+local START_FIELDS = Workload.with_settings({ params = "table" }, Workload.GROUP_SETTINGS)
+
+--- The command line wins over the start, that over the group, and the group over the workload.
+---@param self smack.Control
+---@param name string
+---@param changes table
+---@return Phase
+local function plan_phase(self, name, changes)
+  local workload, given = self.workload, self.job.given
+  local group = workload.groups[name] or script.invalid('no group "%s"%s', tostring(name), names.hint(name, workload.groups))
+  shape.check(changes, "a start", START_FIELDS)
+  local start = Workload.read_settings(changes)
+  local wanted = names.merged(workload.settings, group.settings, start, given)
+  local phase = { id = #self.started + 1, group = name, params = changes.params }
+  local split = control.split_clients(workload, self.job.settings.clients)[name]
+  phase.clients = not given.clients and start.clients or split
+  phase.rate, phase.reconnect_every = wanted.rate, wanted.reconnect_every
+  phase.shares_rate = given.rate ~= nil or not (start.rate or group.settings.rate)
+  phase.reservations, phase.time = dictionary.reservations(), settings.DEFAULT_TIME
+  for _, layer in ipairs { workload.settings, group.settings, start, given } do
+    if layer.time or layer.rounds then
+      phase.time, phase.rounds = layer.time, layer.rounds
+    end
+  end
+  self.started[phase.id] = setmetatable({ id = phase.id, control = self }, Started)
+  return phase
+end
+
+--- Starts a group and returns at once. Groups that are logging in together start their clocks together.
+---@param name string
+---@param changes? { clients: integer?, rounds: integer?, time: (number|string)?, rate: number?, params: table? }
+---@return smack.Phase
+function Control:start(name, changes)
+  local phase = plan_phase(self, name, changes or {})
+  if not pcall(mail.report, { kind = "start", phases = { phase } }) then
+    script.misuse "params may hold only numbers, strings, booleans and tables of them"
+  end
+  return self.started[phase.id]
+end
+
+--- Opens an unmeasured connection to where a group's first client goes.
+---@param name? string
+---@return smack.Connection
+function Control:connect(name)
+  if name and not self.workload.groups[name] then
+    script.invalid('no group "%s"%s', tostring(name), names.hint(name, self.workload.groups))
+  end
+  return Connection.new(self.workload:default_address(name)):open()
+end
+
+--- Runs `main` or, without one, all groups side by side. Returns when every started group has finished.
+---@param workload Workload
+---@param job Job
+---@param handlers table<string, function> the director's mail handlers
+function control.run(workload, job, handlers)
+  local self = setmetatable({ workload = workload, job = job, started = {}, changes = scheduler.signal() }, Control)
+  handlers.result = function(message)
+    self.started[message.phase].result = message.result
+    self.changes:notify()
+  end
+  if workload.hooks.main then
+    script.call("main", workload.hooks.main, self, workload.opt)
+  else
+    local phases = {}
+    for index, name in ipairs(workload.group_names) do
+      phases[index] = plan_phase(self, name, {})
+    end
+    mail.report { kind = "start", phases = phases }
+  end
+  for _, phase in ipairs(self.started) do
+    phase:wait()
+  end
+end
+
+return control

@@ -1,0 +1,93 @@
+-- The thread that runs a workload's one-off hooks: its tables, `main` and `check`.
+local C = require "moonsmack.core"
+local Connection = require "moonsmack.runtime.connection"
+local TableSpec = require "moonsmack.runtime.table_spec"
+local Workload = require "moonsmack.runtime.workload"
+local address = require "moonsmack.runtime.address"
+local control = require "moonsmack.runtime.control"
+local dictionary = require "moonsmack.runtime.dictionary"
+local lint = require "moonsmack.runtime.lint"
+local mail = require "moonsmack.runtime.mail"
+local names = require "moonsmack.support.names"
+local problem = require "moonsmack.support.problem"
+local scheduler = require "moonsmack.runtime.scheduler"
+local script = require "moonsmack.runtime.script"
+local shape = require "moonsmack.runtime.shape"
+local tables = require "moonsmack.runtime.tables"
+
+--- What the supervisor needs to know of a workload before it runs it.
+---@class Description
+---@field description? string
+---@field options table<string, smack.Option>
+---@field values table<string, any>
+---@field settings Settings
+---@field thresholds { text: string, where: string }[]
+---@field address? smack.Address the first client's; nil if no server is named
+---@field engine? string the one that the workload asks for
+
+---@type table<string, function>
+local handlers = {}
+
+---@type table<string, fun(workload: Workload, job: Job)>
+local commands = {}
+
+--- Every client's address is worked out here, so that a wrong one stops the run before any load.
+function commands.describe(workload, job)
+  local wanted = workload:wanted_address(workload.hooks.connection, Workload.me("", 1, 1))
+  local first = address.resolve(wanted, job.where)
+  local counts = control.split_clients(workload, job.given.clients or workload.settings.clients)
+  for _, name in ipairs(workload.group_names) do
+    local hook, clients = workload.groups[name].connection, counts[name]
+    for id = 1, type(hook) == "function" and clients or 1 do
+      local place = address.resolve(workload:wanted_address(hook, Workload.me(name, id, clients)), job.where)
+      first = first or place
+    end
+  end
+  local thresholds = {}
+  for index, text in ipairs(shape.strings(workload.hooks.thresholds, "thresholds")) do
+    thresholds[index] = { text = text, where = lint.where_key "thresholds" }
+  end
+  local description = { description = workload.hooks.description, options = workload.options, address = first }
+  description.values, description.settings = names.merged(workload.opt), workload.settings
+  description.thresholds, description.engine = thresholds, wanted.engine
+  mail.report { kind = "described", description = description }
+end
+
+function commands.prepare(workload, job)
+  tables.prepare(TableSpec.all(workload), job, handlers)
+  dictionary.load_all()
+end
+
+function commands.cleanup(workload)
+  tables.cleanup(TableSpec.all(workload))
+end
+
+function commands.check(workload, job)
+  if not workload.hooks.check then
+    problem.usage('%s has no "check" hook', job.file.path)
+  end
+  local db = Connection.new(workload:default_address()):open()
+  script.call("check", workload.hooks.check, db, workload.opt)
+  db:close()
+end
+
+function commands.run(workload, job)
+  commands.prepare(workload, job)
+  C.ms_random_key(job.settings.seed, -2, 0)
+  control.run(workload, job, handlers)
+  if workload.hooks.check then
+    commands.check(workload, job)
+  end
+end
+
+return mail.thread_main(function(job)
+  scheduler.spawn(mail.serve, handlers)
+  local ok, failure = pcall(script.call, nil, function()
+    commands[job.command](Workload.load(job), job)
+  end)
+  if ok then
+    mail.report { kind = "finished" }
+  else
+    mail.report_failure(failure --[[@as Problem]])
+  end
+end)

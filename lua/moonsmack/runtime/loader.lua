@@ -1,0 +1,61 @@
+-- A loading thread: it makes a range of a table's rows and sends them in batches.
+local C = require "moonsmack.core"
+local Connection = require "moonsmack.runtime.connection"
+local TableSpec = require "moonsmack.runtime.table_spec"
+local Workload = require "moonsmack.runtime.workload"
+local mail = require "moonsmack.runtime.mail"
+local request = require "moonsmack.runtime.request"
+local script = require "moonsmack.runtime.script"
+
+local BATCH_BYTES = 48 * 1024 -- a server parses many middling statements faster than a few huge ones
+local BATCHES_PER_COMMIT = 64
+
+---@param spec TableSpec
+---@param first integer
+---@param last integer
+local function load_range(spec, first, last)
+  local db = Connection.new(spec.address):open()
+  local target, gathered, unreported, batches = spec:target(), 0, 0, 0
+
+  local function send()
+    if batches % BATCHES_PER_COMMIT == 0 then
+      db:query(batches == 0 and "BEGIN" or "COMMIT AND CHAIN")
+    end
+    C.ms_bulk_send(db.handle, target)
+    request.count()
+    mail.report { kind = "loaded", rows = unreported }
+    gathered, unreported, batches = 0, 0, batches + 1
+  end
+
+  spec:make_rows(first, last, function(...)
+    unreported = unreported + 1
+    C.ms_thread_beat()
+    if select("#", ...) > 0 then
+      gathered = C.ms_bulk_add(db.handle, request.bind(...))
+    end
+    if gathered >= BATCH_BYTES then
+      send()
+    end
+  end)
+  if gathered > 0 then
+    send()
+  end
+  db:query "COMMIT"
+  db:close()
+end
+
+---@param job Job
+local function serve(job)
+  local specs = TableSpec.all(Workload.load(job))
+  mail.serve {
+    load = function(message)
+      local spec = specs[message.table]
+      script.call(("loading table %s"):format(spec.name), load_range, spec, message.first, message.last)
+      mail.post(message.director, { kind = "range_loaded" })
+    end,
+  }
+end
+
+return mail.thread_main(function(job)
+  mail.report_failure(select(2, pcall(script.call, nil, serve, job)))
+end)

@@ -1,0 +1,125 @@
+-- Turns what a `client` hook returns into the steps that the core chooses among.
+local ffi = require "ffi"
+local names = require "moonsmack.support.names"
+local problem = require "moonsmack.support.problem"
+local shape = require "moonsmack.runtime.shape"
+
+--- Indexed from 0, as the core counts.
+---@class Plan
+---@field steps ffi.cdata*
+---@field count integer
+---@field barrel boolean
+---@field runs table<integer, function>
+---@field shares table<string, number> each operation's weight, or its calls in a barrel
+---@field finish? function
+
+local operations = {}
+
+local DEFAULT_NAME = "run"
+local OPERATION_FIELDS = { run = "function!", weight = "number" }
+local EXTRA_FIELDS = { barrel = "table", finish = "function" }
+
+---@param returned any
+---@return table<string, { run: function, weight: number? }>
+local function read_operations(returned)
+  if type(returned) == "function" then
+    return { [DEFAULT_NAME] = { run = returned } }
+  elseif type(returned) ~= "table" then
+    shape.refuse("client", '"client" must return a function, or a table of named operations')
+  end
+  local read = {}
+  for name, operation in pairs(returned) do
+    if type(name) ~= "string" then
+      shape.refuse("client", "operations need names, as in lookup = { run = function() ... end }")
+    end
+    read[name] = type(operation) == "function" and { run = operation } or operation
+    shape.check(read[name], ('operation "%s"'):format(name), OPERATION_FIELDS, name)
+    local weight = read[name].weight or 1
+    if not (weight >= 0 and weight < math.huge) then
+      shape.refuse(name, 'the weight of "%s" must be 0 or more', name)
+    end
+  end
+  return read
+end
+
+---@alias Step { name: string?, amount: number }
+
+---@param declared table
+---@return Step[]
+local function weighted_steps(declared)
+  local steps = {}
+  for _, name in ipairs(names.sorted(declared)) do
+    local weight = declared[name].weight or 1
+    steps[#steps + 1] = weight > 0 and { name = name, amount = weight } or nil
+  end
+  return steps
+end
+
+---@param entry any
+---@param declared table
+---@param settings Settings
+---@return Step
+local function barrel_step(entry, declared, settings)
+  entry = type(entry) == "string" and { entry } or entry
+  if type(entry) == "table" and entry[1] == nil then
+    shape.check(entry, "a pause", { pause = "number!" }, "barrel")
+    if not (entry.pause >= 0 and entry.pause < math.huge) then
+      shape.refuse("pause", "a pause must be 0 or more seconds")
+    elseif settings.rate and entry.pause > 0 then
+      problem.usage "--rate plans every start, so it cannot run a barrel that pauses"
+    end
+    return { amount = entry.pause }
+  elseif type(entry) ~= "table" or not shape.is_whole(entry[2] or 1, 0) then
+    shape.refuse("barrel", 'a barrel holds { "operation", count } and { pause = seconds }')
+  elseif not declared[entry[1]] then
+    shape.refuse("barrel", 'the barrel names no operation "%s"%s', tostring(entry[1]), names.hint(entry[1], declared))
+  end
+  return { name = entry[1], amount = entry[2] or 1 }
+end
+
+---@param barrel any[]
+---@param declared table
+---@param settings Settings
+---@return Step[]
+local function barrel_steps(barrel, declared, settings)
+  if settings.pipeline > 1 then
+    problem.usage "a barrel fixes the order of operations, so it cannot run with --pipeline"
+  end
+  local steps = {}
+  for _, entry in ipairs(barrel) do
+    local step = barrel_step(entry, declared, settings)
+    steps[#steps + 1] = step.amount > 0 and step or nil
+  end
+  return steps
+end
+
+---@param figure_set FigureSet
+---@param settings Settings
+---@param returned any
+---@param extras any
+---@return Plan
+function operations.plan(figure_set, settings, returned, extras)
+  local declared = read_operations(returned)
+  extras = extras or {}
+  shape.check(extras, "the second result of client", EXTRA_FIELDS, "client")
+  local steps = extras.barrel and barrel_steps(extras.barrel, declared, settings) or weighted_steps(declared)
+  if #steps == 0 and not extras.barrel then
+    shape.refuse("client", '"client" returned no operation with a weight above 0')
+  end
+  local plan = { count = #steps, barrel = extras.barrel ~= nil, finish = extras.finish, runs = {} }
+  plan.steps, plan.shares = ffi.new("ms_step[?]", #steps), {}
+  for name in pairs(declared) do
+    figure_set:get("operations", name) -- one that never runs is still reported
+  end
+  for index, step in ipairs(steps) do
+    plan.steps[index - 1].amount = step.amount
+    if step.name then
+      plan.steps[index - 1].figures = figure_set:get("operations", step.name)
+      plan.runs[index - 1] = declared[step.name].run
+      plan.shares[step.name] = (plan.shares[step.name] or 0) + step.amount
+    end
+  end
+  return plan
+end
+
+return operations

@@ -1,0 +1,82 @@
+-- A workload's own options: their declarations, and the values that --set gives them.
+local names = require "moonsmack.support.names"
+local problem = require "moonsmack.support.problem"
+local script = require "moonsmack.runtime.script"
+local shape = require "moonsmack.runtime.shape"
+local units = require "moonsmack.support.units"
+
+---@class smack.Option
+---@field default? number|string|boolean its type is the option's type; a string if left out
+---@field help? string
+---@field choices? any[]
+
+local options = {}
+
+local FIELDS = { default = "number|string|boolean", help = "string", choices = "table" }
+local BOOLEANS = { ["true"] = true, yes = true, on = true, ["1"] = true }
+for _, word in ipairs { "false", "no", "off", "0" } do
+  BOOLEANS[word] = false
+end
+
+---@param given table?
+---@return table<string, smack.Option>
+function options.declare(given)
+  local declared = {}
+  for name, option in pairs(given or {}) do
+    if type(name) ~= "string" then
+      shape.refuse("options", "options need names, as in rows = { default = 1000 }")
+    end
+    declared[name] = type(option) == "table" and option or { default = option }
+    shape.check(declared[name], ('option "%s"'):format(name), FIELDS, name)
+  end
+  return declared
+end
+
+---@param name string
+---@param option smack.Option
+---@param text string
+---@return any
+local function read_value(name, option, text)
+  local kind = type(option.default)
+  ---@type any
+  local value = text
+  if kind == "number" then
+    value = units.number(text)
+  elseif kind == "boolean" then
+    value = BOOLEANS[text:lower()]
+  end
+  if value == nil then
+    problem.usage('--set %s: "%s" is not %s', name, text, kind == "number" and "a number" or "true or false")
+  elseif option.choices and not names.set(option.choices)[value] then
+    problem.usage('--set %s: no choice "%s"%s', name, text, names.hint(text, names.set(option.choices)))
+  end
+  return value
+end
+
+--- The table that hooks get as `opt`. Reading an undeclared name from it is an error.
+---@param declared table<string, smack.Option>
+---@param set table<string, string>
+---@param path string
+---@return table<string, any>
+function options.values(declared, set, path)
+  local values = {}
+  for name, option in pairs(declared) do
+    values[name] = option.default
+  end
+  for written, text in pairs(set) do
+    local name = declared[written] and written or written:gsub("%-", "_")
+    if not declared[name] then
+      problem.usage('%s: no option "%s"%s', path, written, names.hint(name, declared))
+    end
+    values[name] = read_value(name, declared[name], text)
+  end
+  return setmetatable(values, {
+    __index = function(_, name)
+      if not declared[name] then
+        script.invalid('no option "%s"%s', tostring(name), names.hint(name, declared))
+      end
+    end,
+  })
+end
+
+return options

@@ -1,0 +1,131 @@
+-- Runs this thread's coroutines. The core decides which is next; see "Tasks" in core/api.h.
+local C = require "moonsmack.core"
+
+local create, resume, yield = coroutine.create, coroutine.resume, coroutine.yield
+
+---@class Task
+---@field id integer
+---@field coroutine thread
+---@field handle ffi.cdata*
+---@field client? Client the client that it works for
+---@field row_id? integer the row that it is making, while a table loads
+---@field abandoned? string why its operation was given up
+---@field draws? Draws
+---@field trace? { error: any, text: string } where the last script error was raised
+
+local scheduler = {}
+
+--- What a task yields when the core has suspended it.
+local SUSPENDED = {}
+scheduler.SUSPENDED = SUSPENDED
+
+---@type Task[]
+local tasks = {}
+---@type integer[]
+local free_ids = {}
+---@type Task
+local current
+
+---@return Task
+function scheduler.current()
+  return current
+end
+
+--- Starts `body` after the tasks that are ready now. An error that escapes it is our own bug.
+---@param body function
+---@param ... any
+---@return Task
+function scheduler.spawn(body, ...)
+  local id = table.remove(free_ids) or #tasks + 1
+  local arguments, count = { ... }, select("#", ...)
+  local task = { id = id, handle = C.ms_task_new(id) }
+  task.coroutine = create(function()
+    body(unpack(arguments, 1, count))
+  end)
+  tasks[id] = task
+  return task
+end
+
+--- Call after a core function that suspends.
+function scheduler.suspend()
+  yield(SUSPENDED)
+end
+
+--- May return early; see scheduler.wake.
+---@param time number
+function scheduler.sleep_until(time)
+  C.ms_task_sleep_until(time)
+  yield(SUSPENDED)
+end
+
+---@param task Task
+function scheduler.wake(task)
+  if task.handle then
+    C.ms_task_wake(task.handle)
+  end
+end
+
+--- Tasks that wait for a condition.
+---@class Signal
+---@field waiting table<Task, boolean>
+local Signal = {}
+Signal.__index = Signal
+
+---@return Signal
+function scheduler.signal()
+  return setmetatable({ waiting = {} }, Signal)
+end
+
+--- Returns once the condition holds, or at the deadline. It is looked at after each `notify`.
+---@param condition fun(): any
+---@param deadline? number
+---@return boolean held
+function Signal:wait(condition, deadline)
+  local task = current
+  while not condition() do
+    if deadline and C.ms_now() >= deadline then
+      return false
+    end
+    self.waiting[task] = true
+    scheduler.sleep_until(deadline or math.huge)
+    self.waiting[task] = nil
+  end
+  return true
+end
+
+function Signal:notify()
+  for task in pairs(self.waiting) do
+    scheduler.wake(task)
+  end
+end
+
+---@param task Task
+---@param ok boolean
+---@param failure any
+local function after_return(task, ok, failure)
+  if not ok then
+    error(debug.traceback(task.coroutine, tostring(failure)), 0)
+  elseif coroutine.status(task.coroutine) == "suspended" then
+    C.ms_task_sleep_until(0) -- a script's bare coroutine.yield lets the others run
+  else
+    C.ms_task_free(task.handle)
+    task.handle = nil
+    free_ids[#free_ids + 1] = task.id
+  end
+end
+
+--- Runs `first`, and every task after it, until the process ends.
+---@param first function
+function scheduler.run(first)
+  scheduler.spawn(first)
+  while true do
+    local task = tasks[C.ms_loop_next()]
+    current = task
+    local ok, signal = resume(task.coroutine)
+    if signal ~= SUSPENDED then
+      after_return(task, ok, signal)
+    end
+  end
+end
+
+return scheduler

@@ -1,0 +1,76 @@
+-- A prepared statement. It outlives a reconnect: it is prepared again when next used.
+local C = require "moonsmack.core"
+local request = require "moonsmack.runtime.request"
+local scheduler = require "moonsmack.runtime.scheduler"
+
+local bind = request.bind
+
+---@class smack.Statement
+---@field db smack.Connection
+---@field sql string
+---@field handle? ffi.cdata*
+local Statement = {}
+Statement.__index = Statement
+
+---@param db smack.Connection
+---@param sql string
+---@return smack.Statement
+function Statement.new(db, sql)
+  return setmetatable({ db = db, sql = sql }, Statement)
+end
+
+--- Prepares it on the server, unless that has been done.
+---@return ffi.cdata*
+function Statement:ready()
+  if not self.handle then
+    local connection = self.db.handle
+    local handle = C.ms_prepare(connection, self.sql, #self.sql)
+    scheduler.suspend()
+    if C.ms_reply() < 0 then
+      if handle ~= nil and self.db.handle == connection then
+        C.ms_statement_close(connection, handle)
+      end
+      request.throw(request.failure())
+    end
+    self.handle, self.db.statements[self.sql] = handle, self.db.statements[self.sql] or self
+    self.db.prepared[self] = true
+  end
+  return self.handle
+end
+
+--- Returns the number of rows returned or changed, and stores none.
+---@param ... any one for each ? mark
+---@return integer
+function Statement:query(...)
+  local handle = self.handle or self:ready()
+  C.ms_execute(self.db.handle, handle, bind(...), C.MS_KEEP_NOTHING)
+  return request.count()
+end
+
+--- Returns the rows, whose fields can be read by position or by name.
+---@param ... any
+---@return table[]
+function Statement:rows(...)
+  local handle = self.handle or self:ready()
+  C.ms_execute(self.db.handle, handle, bind(...), C.MS_KEEP_ALL_ROWS)
+  return request.rows()
+end
+
+--- Returns the first field of the first row, or nil.
+---@param ... any
+---@return any
+function Statement:value(...)
+  local handle = self.handle or self:ready()
+  C.ms_execute(self.db.handle, handle, bind(...), C.MS_KEEP_FIRST_ROW)
+  return request.value()
+end
+
+--- Frees it on the server.
+function Statement:close()
+  if self.handle then
+    C.ms_statement_close(self.db.handle, self.handle)
+  end
+  self.handle, self.db.prepared[self], self.db.statements[self.sql] = nil, nil, nil
+end
+
+return Statement

@@ -1,0 +1,126 @@
+-- A table that a workload declares: its checks, its rows and its fingerprint.
+local C = require "moonsmack.core"
+local dialects = require "moonsmack.runtime.dialects"
+local dictionary = require "moonsmack.runtime.dictionary"
+local files = require "moonsmack.support.files"
+local scheduler = require "moonsmack.runtime.scheduler"
+local script = require "moonsmack.runtime.script"
+local shape = require "moonsmack.runtime.shape"
+
+---@class TableSpec
+---@field name string
+---@field create string[]
+---@field after_load string[]
+---@field rows integer
+---@field min_rows? integer
+---@field row? fun(id: integer): any ...
+---@field columns? string[]
+---@field address smack.Address
+---@field dialect Dialect
+---@field schema? string
+---@field bare_name string
+---@field quoted string
+---@field key integer keys its random values
+local TableSpec = {}
+TableSpec.__index = TableSpec
+
+local FIELDS = {
+  name = "string!",
+  create = "string|table!",
+  rows = "number",
+  min_rows = "number",
+  row = "function",
+  columns = "table",
+  after_load = "string|table",
+  connection = "table",
+}
+
+---@param given table
+---@param workload Workload
+---@return TableSpec
+local function read(given, workload)
+  shape.check(given, "a table", FIELDS, "tables")
+  for _, key in ipairs { "rows", "min_rows" } do
+    if given[key] and not shape.is_whole(given[key], 0) then
+      shape.refuse(key, '"%s" of table %s must be a whole number from 0, not %s', key, given.name, given[key])
+    end
+  end
+  local self = setmetatable({ name = given.name, row = given.row, min_rows = given.min_rows }, TableSpec)
+  self.rows = given.rows or given.row and given.min_rows or 0
+  if self.rows > 0 and not self.row or self.row and not (given.rows or given.min_rows) then
+    shape.refuse(self.row and "row" or "rows", 'table %s needs both "rows" and "row", or neither', self.name)
+  end
+  self.create, self.after_load = shape.strings(given.create, "create"), shape.strings(given.after_load, "after_load")
+  self.columns = given.columns and shape.strings(given.columns, "columns")
+  self.address = given.connection and workload:address(given.connection, workload.me("", 1, 1))
+    or workload:default_address()
+  self.dialect = dialects[self.address.engine]
+  self.schema = self.name:match "^([^.]+)%.."
+  self.bare_name = self.name:sub(self.schema and #self.schema + 2 or 1)
+  self.quoted = (self.schema and self.dialect.quote(self.schema) .. "." or "") .. self.dialect.quote(self.bare_name)
+  self.key = tonumber(files.sha256(self.name):sub(1, 12), 16)
+  return self
+end
+
+--- The workload's tables, in the order declared. Every thread gets the same.
+---@param workload Workload
+---@return TableSpec[]
+function TableSpec.all(workload)
+  local declared = workload.hooks.tables or {}
+  if type(declared) == "function" then
+    local env = { engine = workload:default_address().engine }
+    C.ms_random_key(0, 0, 0)
+    declared = script.call("tables", declared, workload.opt, env)
+  end
+  if type(declared) ~= "table" or next(declared) and #declared == 0 then
+    shape.refuse("tables", '"tables" must give a list of tables, as in { { name = ..., create = ... } }')
+  end
+  local specs, seen = {}, {}
+  for index, given in ipairs(declared) do
+    specs[index] = read(given, workload)
+    seen[given.name] = not seen[given.name] or shape.refuse("tables", "table %s is declared twice", given.name)
+  end
+  return specs
+end
+
+--- Hands the values of rows `first` to `last` to `take`. They depend only on the table and the id.
+---@param first integer
+---@param last integer
+---@param take fun(...: any)
+function TableSpec:make_rows(first, last, take)
+  local task, row = scheduler.current(), self.row --[[@as function]]
+  dictionary.begin_rows()
+  for id = first, last do
+    task.row_id = id
+    C.ms_random_key(0, self.key, id)
+    take(row(id))
+  end
+  task.row_id = nil
+end
+
+--- Covers the definition, the size and three sample rows, so that a change to `row` shows too.
+---@return string
+function TableSpec:fingerprint()
+  local parts = { table.concat(self.create, "\0"), table.concat(self.after_load, "\0"), self.rows }
+  local function add_row(...)
+    for index = 1, select("#", ...) do
+      parts[#parts + 1] = tostring((select(index, ...)))
+    end
+  end
+  for _, id in ipairs(self.rows > 0 and { 1, math.ceil(self.rows / 2), self.rows } or {}) do
+    script.call(("row of table %s"):format(self.name), self.make_rows, self, id, id, add_row)
+  end
+  return files.sha256(table.concat(parts, "\1")):sub(1, 20)
+end
+
+--- The table and its column list, as a bulk load names them.
+---@return string
+function TableSpec:target()
+  local quoted = {}
+  for index, column in ipairs(self.columns or {}) do
+    quoted[index] = self.dialect.quote(column)
+  end
+  return self.quoted .. (self.columns and " (" .. table.concat(quoted, ", ") .. ")" or "")
+end
+
+return TableSpec

@@ -1,0 +1,196 @@
+-- Makes sure that a workload's tables are there and whole. A loaded table carries a mark in its
+-- comment; one without the right mark is never dropped unless that was asked for.
+local C = require "moonsmack.core"
+local Connection = require "moonsmack.runtime.connection"
+local mail = require "moonsmack.runtime.mail"
+local problem = require "moonsmack.support.problem"
+local scheduler = require "moonsmack.runtime.scheduler"
+local script = require "moonsmack.runtime.script"
+local units = require "moonsmack.support.units"
+
+local tables = {}
+
+local MARK, UNFINISHED = "moonsmack:", "loading"
+local MARK_PATTERN = " ?" .. MARK .. "(%w+)"
+local MOST_LOADERS, ROWS_WORTH_A_LOADER = 8, 10000
+
+--- Calls `body` with a connection to the table's server.
+---@param spec TableSpec
+---@param doing string
+---@param body fun(db: smack.Connection): any
+---@return any
+local function with_connection(spec, doing, body)
+  local db = script.call(nil, Connection.open, Connection.new(spec.address))
+  local result = script.call(("%s table %s"):format(doing, spec.name), body, db)
+  db:close()
+  return result
+end
+
+---@param db smack.Connection
+---@param spec TableSpec
+---@return string? comment nil if there is no such table
+local function read_comment(db, spec)
+  if not (spec.schema or db.address.database or spec.dialect.has_default_database) then
+    problem.usage("table %s needs a database; name one with --database", spec.name)
+  end
+  return spec.dialect.read_comment(db, spec.schema, spec.bare_name)
+end
+
+---@param db smack.Connection
+---@param spec TableSpec
+---@param mark string
+local function write_mark(db, spec, mark)
+  local own = (read_comment(db, spec) or ""):gsub(MARK_PATTERN, "")
+  local comment = db:escape((own ~= "" and own .. " " or "") .. MARK .. mark)
+  db:query(spec.dialect.comment_statement:format(spec.quoted, comment))
+end
+
+---@param db smack.Connection
+---@param spec TableSpec
+---@return number
+local function count_rows(db, spec)
+  return tonumber(db:value("SELECT COUNT(*) FROM " .. spec.quoted)) or 0
+end
+
+---@alias Finding { missing: boolean?, fault: string? } neither: the table can be used as it is
+
+---@param db smack.Connection
+---@param spec TableSpec
+---@param fingerprint string
+---@return Finding
+local function inspect(db, spec, fingerprint)
+  local comment = read_comment(db, spec)
+  local mark = comment and comment:match(MARK_PATTERN)
+  if not comment then
+    return { missing = true }
+  elseif mark == UNFINISHED then
+    return { fault = "was only partly loaded" }
+  elseif spec.min_rows then
+    local count = count_rows(db, spec)
+    return { fault = count < spec.min_rows and ("has %d rows, not the %d needed"):format(count, spec.min_rows) or nil }
+  elseif not mark then
+    return { fault = "exists, and moonsmack did not load it" }
+  end
+  return { fault = mark ~= fingerprint and "was loaded with another definition, size or row function" or nil }
+end
+
+---@param spec TableSpec
+local function drop(spec)
+  with_connection(spec, "dropping", function(db)
+    db:query("DROP TABLE " .. spec.quoted)
+  end)
+  mail.report { kind = "notice", text = "Dropped table " .. spec.name }
+end
+
+--- Rows that leave their key to the server go in through one connection, to keep their order.
+---@param spec TableSpec
+---@return integer
+local function loaders_for(spec)
+  local definition = table.concat(spec.create):lower()
+  local numbered = definition:find "auto_increment" or definition:find "serial" or definition:find "identity"
+  local leaves_key = spec.columns ~= nil
+  if numbered and spec.rows > 0 then
+    spec:make_rows(1, 1, function(first)
+      leaves_key = leaves_key or first == nil
+    end)
+  end
+  local most = numbered and leaves_key and 1 or math.min(math.max(C.ms_usable_cores(), 2), MOST_LOADERS)
+  return math.min(most, math.ceil(spec.rows / ROWS_WORTH_A_LOADER))
+end
+
+--- Returns a function that fills the table at an index, on threads that it starts as needed.
+---@param job Job
+---@param handlers table<string, function> the director's mail handlers
+---@return fun(index: integer, spec: TableSpec)
+local function parallel_filler(job, handlers)
+  local threads, busy, changes = {}, 0, scheduler.signal()
+  handlers.range_loaded = function()
+    busy = busy - 1
+    changes:notify()
+  end
+  return function(index, spec)
+    local parts = loaders_for(spec)
+    busy = parts
+    for part = 1, parts do
+      threads[part] = threads[part] or mail.start_thread("moonsmack.runtime.loader", job)
+      local first, last = math.floor(spec.rows * (part - 1) / parts) + 1, math.floor(spec.rows * part / parts)
+      mail.post(threads[part], { kind = "load", table = index, first = first, last = last, director = C.ms_thread_self() })
+    end
+    changes:wait(function()
+      return busy == 0
+    end)
+  end
+end
+
+---@param spec TableSpec
+---@param fingerprint string
+---@param fill function
+local function create(spec, fingerprint, fill)
+  local began = C.ms_now()
+  mail.report { kind = "loading", table = spec.name, rows = spec.rows }
+  with_connection(spec, "creating", function(db)
+    for _, sql in ipairs(spec.create) do
+      db:query(sql)
+    end
+    write_mark(db, spec, UNFINISHED)
+    fill()
+    for _, sql in ipairs(spec.after_load) do
+      db:query(sql)
+    end
+    local count = spec.min_rows and count_rows(db, spec)
+    if count and count < spec.min_rows then
+      problem.failed("table %s has %d rows after loading, not the %d of min_rows", spec.name, count, spec.min_rows)
+    end
+    write_mark(db, spec, fingerprint)
+  end)
+  mail.report { kind = "notice", text = ("Loaded table %s in %s"):format(spec.name, units.seconds(C.ms_now() - began)) }
+end
+
+--- Looks at every table before it changes any. If one must be loaded again, all are, since they may
+--- refer to each other.
+---@param specs TableSpec[]
+---@param job Job
+---@param handlers table<string, function> the director's mail handlers
+function tables.prepare(specs, job, handlers)
+  local findings, fingerprints, reload = {}, {}, job.reload == "all"
+  for index, spec in ipairs(specs) do
+    fingerprints[index] = spec:fingerprint()
+    findings[index] = with_connection(spec, "looking at", function(db)
+      return inspect(db, spec, fingerprints[index])
+    end)
+    if findings[index].fault and not job.reload then
+      problem.failed("table %s %s; --recreate drops it and loads it again", spec.name, findings[index].fault)
+    end
+    reload = reload or findings[index].fault ~= nil
+  end
+  for index = reload and #specs or 0, 1, -1 do
+    if not findings[index].missing then
+      drop(specs[index])
+    end
+  end
+  local fill = parallel_filler(job, handlers)
+  for index, spec in ipairs(specs) do
+    if reload or findings[index].missing then
+      create(spec, fingerprints[index], function()
+        fill(index, spec)
+      end)
+    elseif job.command == "prepare" then
+      mail.report { kind = "notice", text = ("Table %s is already loaded"):format(spec.name) }
+    end
+  end
+end
+
+---@param specs TableSpec[]
+function tables.cleanup(specs)
+  for index = #specs, 1, -1 do
+    local spec = specs[index]
+    local exists = with_connection(spec, "looking at", function(db)
+      return read_comment(db, spec)
+    end)
+    if exists then
+      drop(spec)
+    end
+  end
+end
+
+return tables

@@ -1,0 +1,218 @@
+-- The clients of one phase on one thread: it takes them through logging in, the measured window and
+-- hanging up, and tells the agent after each.
+local ffi = require "ffi"
+local C = require "moonsmack.core"
+local Client = require "moonsmack.runtime.client"
+local deadlines = require "moonsmack.runtime.deadlines"
+local dictionary = require "moonsmack.runtime.dictionary"
+local figures = require "moonsmack.runtime.figures"
+local mail = require "moonsmack.runtime.mail"
+local names = require "moonsmack.support.names"
+local scheduler = require "moonsmack.runtime.scheduler"
+
+--- One start of a group.
+---@class Phase
+---@field id integer
+---@field group string
+---@field clients integer on all threads and hosts
+---@field rounds? integer
+---@field time? number
+---@field rate? number
+---@field shares_rate boolean the rate is the whole run's, so phases that overlap share it
+---@field reconnect_every? integer
+---@field params? table
+---@field reservations table<string, integer> see dictionary.reservations
+
+---@class Team
+---@field phase Phase
+---@field group Group
+---@field workload Workload
+---@field settings Settings
+---@field handle ffi.cdata*
+---@field figures FigureSet
+---@field clients Client[]
+---@field stage "connecting"|"running"|"released"|"closed"
+---@field pending integer clients that have not finished this stage
+---@field starts_at number
+---@field ends_at number
+---@field grace number how long operations may run on after the end
+---@field failed boolean
+---@field progress Signal clients wait here for the next stage
+---@field changes Signal the team and its deadlines wait here
+---@field server? table what the first login told
+---@field transports table<string, boolean>
+local Team = {}
+Team.__index = Team
+
+local LOGINS_AT_ONCE = 16
+
+---@param workload Workload
+---@param settings Settings
+---@param phase Phase
+---@param ids integer[]
+---@return Team
+function Team.new(workload, settings, phase, ids)
+  local self = setmetatable({ workload = workload, phase = phase, group = workload.groups[phase.group] }, Team)
+  self.settings = names.merged(settings, { rate = phase.rate })
+  self.handle, self.figures = C.ms_team_new(), figures.set(phase.id)
+  self.stage, self.failed, self.starts_at, self.ends_at = "connecting", false, math.huge, math.huge
+  self.grace = deadlines.grace(settings)
+  self.progress, self.changes = scheduler.signal(), scheduler.signal()
+  self.clients, self.transports, self.pending = {}, {}, #ids
+  for index, id in ipairs(ids) do
+    self.clients[index] = Client.new(self, id)
+  end
+  return self
+end
+
+---@param kind string
+---@param fields table
+function Team:tell_agent(kind, fields)
+  mail.post(mail.AGENT, names.merged(fields, { kind = kind, phase = self.phase.id, thread = C.ms_thread_self() }))
+end
+
+---@param db smack.Connection
+---@param is_main boolean
+function Team:note_login(db, is_main)
+  local facts = C.ms_connection_describe(db.handle)
+  if self.stage == "connecting" or C.ms_now() >= self.starts_at and not C.ms_operation_is_warm_up() then
+    C.ms_figures_record(self.figures:get("connect", "login"), facts.login_s)
+  end
+  if is_main then
+    self.transports[db.transport] = true
+    self.server = self.server
+      or {
+        engine = db.engine,
+        version = ffi.string(facts.version),
+        tls = facts.tls_cipher ~= nil,
+        tls_cipher = facts.tls_cipher ~= nil and ffi.string(facts.tls_cipher) or nil,
+        wire = facts.is_library and "library" or "native",
+      }
+  end
+end
+
+---@param began number
+---@param cause string
+---@param recovered boolean
+function Team:note_outage(began, cause, recovered)
+  local ended = recovered and C.ms_now() or math.min(C.ms_now(), math.max(self.ends_at, began))
+  self:tell_agent("outage", { began = began, ended = ended, cause = cause, recovered = recovered })
+end
+
+--- Starts no more operations, and gives those under way `grace` seconds at most.
+---@param grace? number
+function Team:stop(grace)
+  self.grace = math.min(self.grace, grace or math.huge)
+  if self.stage == "running" then
+    C.ms_team_stop(self.handle)
+    self.ends_at = math.min(self.ends_at, C.ms_now())
+    for _, client in ipairs(self.clients) do
+      for task in pairs(client.tasks) do
+        scheduler.wake(task)
+      end
+    end
+  end
+  self.changes:notify()
+end
+
+---@param failure Problem
+function Team:fail(failure)
+  if not self.failed then
+    self.failed = true
+    mail.report_failure(failure)
+    self:stop(deadlines.GRACE_AFTER_STOP_S)
+  end
+end
+
+--- Opens the window. `rate` is the whole phase's.
+---@param window { begin: number, start: number, finish: number, rate: number? }
+function Team:go(window)
+  local share, first_id = #self.clients / self.phase.clients, self.clients[1].me.id
+  local opening = ffi.new "ms_window" --[[@as table]]
+  opening.begin, opening.start, opening["end"] = window.begin, window.start, window.finish
+  opening.rate, opening.offset = (window.rate or 0) * share, (first_id - 1) * share % 1
+  opening.seed, opening.owner = self.settings.seed, -self.clients[1].stream
+  opening.poisson = self.settings.arrival == "poisson"
+  C.ms_team_open(self.handle, opening)
+  self.starts_at, self.ends_at = window.start, window.finish
+  self:enter "running"
+end
+
+---@param stage "running"|"released"|"closed"
+function Team:enter(stage)
+  self.stage, self.pending = stage, #self.clients
+  self.progress:notify()
+  self.changes:notify()
+end
+
+---@param next_stage? string
+function Team:finish_stage(next_stage)
+  self.pending = self.pending - 1
+  self.changes:notify()
+  self.progress:wait(function()
+    return not next_stage or self.stage == next_stage
+  end)
+end
+
+---@param client Client
+function Team:accompany(client)
+  if client:arrive() then
+    self:finish_stage "running"
+    client:work()
+    self:finish_stage "released"
+    client:leave()
+    self:finish_stage()
+  end
+end
+
+--- Planned operations that never started, shared among the operations as their weights are.
+---@return table<string, integer>
+function Team:unsent()
+  local weights, total, has_rounds = {}, 0, false
+  for _, client in ipairs(self.clients) do
+    has_rounds = has_rounds or C.ms_client_has_rounds(client.handle)
+    for name, share in pairs(client.plans[1].shares) do
+      weights[name], total = (weights[name] or 0) + share, total + share
+    end
+  end
+  local left, unsent = has_rounds and C.ms_team_count_unsent(self.handle) or 0, {}
+  for _, name in ipairs(names.sorted(weights)) do
+    unsent[name] = math.min(math.floor(left * weights[name] / total + 0.5), left)
+    left, total = left - unsent[name], total - weights[name]
+  end
+  return unsent
+end
+
+---@param stage string
+---@param most_pending integer
+function Team:await(stage, most_pending)
+  self.changes:wait(function()
+    return self.stage == stage and self.pending <= most_pending
+  end)
+end
+
+--- The team's own task. If a login fails it waits here until the process ends.
+function Team:run()
+  dictionary.reservations(self.phase.reservations)
+  scheduler.spawn(deadlines.enforce, self)
+  for started, client in ipairs(self.clients) do
+    self:await("connecting", #self.clients - started + LOGINS_AT_ONCE)
+    scheduler.spawn(self.accompany, self, client)
+  end
+  self:await("connecting", 0)
+  if self.clients[1]:attend(dictionary.load_all) then
+    collectgarbage()
+    self:tell_agent("ready", { server = self.server, transports = self.transports })
+  end
+  self:await("running", 0)
+  self:tell_agent("done", { ended = math.min(C.ms_now(), self.ends_at), unsent = self:unsent() })
+  self:await("released", 0)
+  self:enter "closed"
+  for _, client in ipairs(self.clients) do
+    C.ms_client_free(client.handle)
+  end
+  C.ms_team_free(self.handle)
+  self:tell_agent("closed", {})
+end
+
+return Team

@@ -1,0 +1,65 @@
+-- A run's process. It is a child, because a compiled endless loop ends only with its process.
+local C = require "moonsmack.core"
+local link = require "moonsmack.support.link"
+
+--- The processes that make one run's load. Here there is one.
+---@class Crew
+---@field size integer
+---@field send_all fun(self: Crew, message: Message)
+---@field send_first fun(self: Crew, message: Message) to the one that runs `main`
+---@field receive fun(self: Crew, seconds: number): Message? with the sender's `rank`
+---@field dismiss fun(self: Crew)
+
+---@class Child: Crew
+---@field pid integer
+---@field fd integer
+---@field rank integer
+---@field status? integer once it has ended
+local Child = {}
+Child.__index = Child
+
+local SIGKILL, SIGNAL_STATUS_BASE = 9, 128
+
+---@param job Job
+---@return Child
+function Child.start(job)
+  local pid, fd = link.fork(function(supervisor)
+    require "moonsmack.runtime.agent"(job, supervisor)
+  end)
+  return setmetatable({ pid = pid, fd = fd, rank = job.rank, size = 1 }, Child)
+end
+
+---@param message Message
+function Child:send_first(message)
+  link.send(self.fd, message)
+end
+Child.send_all = Child.send_first
+
+---@param seconds number
+---@return Message?
+function Child:receive(seconds)
+  if self.status then
+    C.ms_pause(seconds)
+    return nil
+  end
+  local message = link.receive(self.fd, seconds)
+  if message and message.kind == "gone" then
+    self.status = C.ms_reap(self.pid, true)
+    local signal = self.status - SIGNAL_STATUS_BASE
+    message.how = signal > 0 and "was killed by signal " .. signal or "exited with status " .. self.status
+  end
+  if message then
+    message.rank = self.rank
+  end
+  return message
+end
+
+function Child:dismiss()
+  if not self.status then
+    C.ms_signal(self.pid, SIGKILL)
+    self.status = C.ms_reap(self.pid, true)
+  end
+  C.ms_link_close(self.fd)
+end
+
+return Child

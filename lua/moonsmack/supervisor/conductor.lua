@@ -1,0 +1,215 @@
+-- Leads a job's processes through it. For each phase they log in ("start", then "ready"), measure
+-- ("go", then samples and "done") and hang up ("release", then "closed"), all in step.
+local C = require "moonsmack.core"
+local Ledger = require "moonsmack.supervisor.ledger"
+local names = require "moonsmack.support.names"
+local problem = require "moonsmack.support.problem"
+
+--- Shown what happens as it happens. Each method is optional.
+---@alias Observer table<string, fun(self: any, message: table)>
+
+---@class Conductor
+---@field crew Crew
+---@field observer Observer
+---@field ledger Ledger
+---@field stages table<integer, "connecting"|"ready"|"running"|"closing"|"closed"> by phase
+---@field replies table<string, integer> how many processes have sent a kind of message for a phase
+---@field failure? Problem the first
+---@field interrupted? boolean
+---@field finished? boolean the workload has nothing more to start
+---@field give_up_at? number
+---@field finals table<integer, Message> each process's last words, by rank
+---@field description? Description
+---@field peak_clients integer
+local Conductor = {}
+Conductor.__index = Conductor
+
+local POLL_S = 0.1
+local LONGEST_STOP_S, LONGEST_FINISH_S = 4, 3
+
+---@param event string
+---@param message table
+function Conductor:show(event, message)
+  if self.observer[event] then
+    self.observer[event](self.observer, message)
+  end
+end
+
+--- True when this is the last process to send such a message.
+---@param message Message
+---@return boolean
+function Conductor:is_last(message)
+  local key = message.kind .. message.phase
+  self.replies[key] = (self.replies[key] or 0) + 1
+  return self.replies[key] == self.crew.size
+end
+
+---@param ... string stages
+---@return PhaseAccount[]
+function Conductor:phases_in(...)
+  local wanted, found = names.set { ... }, {}
+  for id, phase in ipairs(self.ledger.phases) do
+    found[#found + 1] = wanted[self.stages[id]] and phase or nil
+  end
+  return found
+end
+
+function Conductor:stop()
+  if not self.give_up_at then
+    self.give_up_at = C.ms_now() + LONGEST_STOP_S
+    self.crew:send_all { kind = "stop" }
+  end
+end
+
+--- Opens the windows of all phases that are ready. The run's rate is shared by the number of clients.
+function Conductor:go()
+  local clients, sharing, rates = 0, 0, {}
+  for _, phase in ipairs(self:phases_in("ready", "running")) do
+    clients, sharing = clients + phase.plan.clients, sharing + (phase.plan.shares_rate and phase.plan.clients or 0)
+  end
+  self.peak_clients = math.max(self.peak_clients, clients)
+  for _, phase in ipairs(self:phases_in "ready") do
+    local plan = phase.plan
+    phase.rate = plan.rate and (plan.shares_rate and plan.rate * plan.clients / sharing or plan.rate)
+    rates[plan.id], self.stages[plan.id] = phase.rate or false, "running"
+  end
+  self.crew:send_all { kind = "go", rates = rates }
+  self:show("going", { clients = clients })
+  for id in pairs(rates) do
+    if self.replies["stop" .. id] then
+      self.crew:send_all { kind = "stop", phase = id }
+    end
+  end
+end
+
+---@type table<string, fun(self: Conductor, message: Message)>
+local handlers = {}
+
+function handlers.start(self, message)
+  if self.give_up_at then
+    return
+  end
+  for _, plan in ipairs(message.phases) do
+    self.ledger:add_phase(plan)
+    self.stages[plan.id] = "connecting"
+    self:show("connecting", plan)
+  end
+  self.crew:send_all(message)
+end
+
+function handlers.ready(self, message)
+  self.ledger.server = message.server or self.ledger.server
+  self.ledger.transports = names.merged(self.ledger.transports, message.transports)
+  if self:is_last(message) then
+    self.stages[message.phase] = "ready"
+    if #self:phases_in "connecting" == 0 and not self.give_up_at then
+      self:go()
+    end
+  end
+end
+
+function handlers.stop(self, message)
+  self.replies["stop" .. message.phase] = 1
+  self.crew:send_all { kind = "stop", phase = message.phase }
+end
+
+function handlers.window(self, message)
+  self.ledger:add_window(message)
+end
+
+function handlers.sample(self, message)
+  local entry = self.ledger:add_sample(message)
+  if entry then
+    self:show("second", entry)
+  end
+end
+
+function handlers.outage(self, message)
+  self.ledger:add_outage(message)
+end
+
+function handlers.done(self, message)
+  self.ledger:add_window(message)
+  if self:is_last(message) then
+    self.stages[message.phase] = "closing"
+    self.crew:send_all { kind = "release", phase = message.phase }
+  end
+end
+
+function handlers.closed(self, message)
+  if self:is_last(message) then
+    self.stages[message.phase] = "closed"
+    if not self.give_up_at then
+      self.crew:send_first { kind = "result", phase = message.phase, result = self.ledger:phase_result(message.phase) }
+    end
+  end
+end
+
+function handlers.described(self, message)
+  self.description = message.description
+end
+
+function handlers.finished(self)
+  self.finished = true
+end
+
+function handlers.failed(self, message)
+  self.failure = self.failure or not self.interrupted and { message = message.message, status = message.status } or nil
+  self:stop()
+end
+
+function handlers.final(self, message)
+  self.finals[message.rank] = message
+end
+
+function handlers.gone(self, message)
+  if not self.finals[message.rank] then
+    self.finals[message.rank], self.give_up_at = message, 0
+    self.failure = self.failure or { status = problem.FAILED, message = "the run's process " .. message.how }
+  end
+end
+
+function Conductor:take_message()
+  local message = self.crew:receive(POLL_S)
+  if message and handlers[message.kind] then
+    handlers[message.kind](self, message)
+  elseif message then
+    self:show(message.kind, message)
+  end
+  if C.ms_interrupted() and not (self.interrupted or self.finished) then
+    self.interrupted = true
+    self:show("interrupted", {})
+    self:stop()
+  end
+end
+
+---@return boolean
+function Conductor:is_over()
+  if self.give_up_at then
+    return #self:phases_in "running" == 0 or C.ms_now() >= self.give_up_at
+  end
+  return self.finished or false
+end
+
+--- Returns when the job has ended, however it ends. Its processes are gone by then.
+---@param crew Crew
+---@param observer Observer
+---@return Conductor
+function Conductor.run(crew, observer)
+  local self = { crew = crew, observer = observer, ledger = Ledger.new(crew.size), stages = {}, replies = {} }
+  self.finals, self.peak_clients = {}, 0
+  setmetatable(self, Conductor)
+  while not self:is_over() do
+    self:take_message()
+  end
+  crew:send_all { kind = "finish" }
+  local last_moment = C.ms_now() + LONGEST_FINISH_S
+  while #names.sorted(self.finals) < crew.size and C.ms_now() < last_moment do
+    self:take_message()
+  end
+  crew:dismiss()
+  self:show("ended", {})
+  return self
+end
+
+return Conductor

@@ -1,0 +1,151 @@
+-- The process that the user started. It runs none of a workload's code: it owns the sandboxes, gives
+-- each job to a child, and outlives whatever becomes of that.
+local Child = require "moonsmack.supervisor.child"
+local Conductor = require "moonsmack.supervisor.conductor"
+local Sandbox = require "moonsmack.supervisor.sandbox"
+local files = require "moonsmack.support.files"
+local names = require "moonsmack.support.names"
+local outcome = require "moonsmack.supervisor.outcome"
+local problem = require "moonsmack.support.problem"
+local settings = require "moonsmack.runtime.settings"
+local thresholds = require "moonsmack.results.thresholds"
+
+--- A job whose workload has been read and found sound.
+---@class CheckedJob
+---@field job Job
+---@field description Description
+---@field gates Threshold[]
+
+---@class Supervisor
+---@field observer Observer
+---@field sandbox_options string[]
+---@field sandboxes table<string, Sandbox> by engine
+local Supervisor = {}
+Supervisor.__index = Supervisor
+
+--- Calls `body` with a supervisor, and removes its sandboxes afterwards.
+---@generic T
+---@param observer Observer
+---@param sandbox_options string[]?
+---@param body fun(supervisor: Supervisor): T
+---@return T
+function Supervisor.with(observer, sandbox_options, body)
+  local self = setmetatable({ observer = observer, sandbox_options = sandbox_options or {}, sandboxes = {} }, Supervisor)
+  local ok, result = xpcall(body, function(failure)
+    return problem.is(failure) and failure or debug.traceback(failure, 2)
+  end, self)
+  for _, sandbox in pairs(self.sandboxes) do
+    sandbox:stop()
+  end
+  return ok and result or error(result, 0)
+end
+
+---@return integer
+function Supervisor.random_seed()
+  return tonumber(files.random_hex(4), 16) % 1e9
+end
+
+---@param run Conductor
+local function raise_unless_done(run)
+  if run.failure then
+    problem.raise(run.failure.status, run.failure.message)
+  elseif run.interrupted then
+    problem.raise(problem.INTERRUPTED, "interrupted")
+  end
+end
+
+--- With nobody naming a server, the target is a sandbox, which has its own login.
+---@param where Where
+---@param engine string?
+---@return Where
+local function with_implied_sandbox(where, engine)
+  for _, name in ipairs { "port", "user", "password", "database" } do
+    if where.flags[name] then
+      problem.usage("--%s is given, but no server; name one with --host, --socket or --target", name)
+    end
+  end
+  if where.defaults and not where.sandbox then
+    problem.usage "--defaults-file names no host or socket; name a server with --host or --socket"
+  end
+  return { flags = where.flags, sandbox = where.sandbox or where.flags.engine or engine or "mysql" }
+end
+
+--- Loads the workload and checks everything that can be checked with no server.
+---@param job Job
+---@return CheckedJob
+function Supervisor:check(job)
+  job = names.merged(job, { rank = 0, ranks = 1 })
+  local seed = { seed = Supervisor.random_seed() }
+  local look = names.merged(job, { command = "describe", settings = names.merged(settings.DEFAULTS, seed, job.given) })
+  local run = Conductor.run(Child.start(look), self.observer)
+  raise_unless_done(run)
+  local description = run.description --[[@as Description]]
+  job.settings = names.merged(settings.DEFAULTS, seed, description.settings, job.given)
+  if job.settings.pipeline > 1 and job.settings.wire == "library" then
+    problem.usage "--pipeline needs the wire path, so it cannot run with --wire library"
+  end
+  if not description.address then
+    job.where = with_implied_sandbox(job.where, description.engine)
+  end
+  local own, given = {}, {}
+  for index, each in ipairs(description.thresholds) do
+    own[index] = thresholds.parse(each.text, each.where)
+  end
+  for index, text in ipairs(job.thresholds) do
+    given[index] = thresholds.parse(text)
+  end
+  return { job = job, description = description, gates = thresholds.combine(own, given) }
+end
+
+--- Starts it on first use, or again if its server has died.
+---@param engine string
+---@return Sandbox
+function Supervisor:sandbox(engine)
+  local sandbox = self.sandboxes[engine]
+  if sandbox and not sandbox:is_up() then
+    sandbox:stop()
+    self.sandboxes[engine] = nil
+  end
+  if not self.sandboxes[engine] then
+    self.observer:notice { text = ("Starting a private %s server"):format(engine == "mysql" and "MariaDB" or "PostgreSQL") }
+    self.sandboxes[engine] = Sandbox.start(engine, self.sandbox_options)
+  end
+  return self.sandboxes[engine]
+end
+
+---@param checked CheckedJob
+---@param changes table
+---@return Conductor
+---@return Job
+function Supervisor:conduct(checked, changes)
+  local job = names.merged(checked.job, changes)
+  if job.where.sandbox then
+    job.where = names.merged(job.where, { target = self:sandbox(job.where.sandbox).address })
+    job.reload = job.reload or "stale"
+  end
+  return Conductor.run(Child.start(job), self.observer), job
+end
+
+--- For the commands that measure nothing. Raises what goes wrong.
+---@param checked CheckedJob
+---@param command "prepare"|"check"|"cleanup"
+function Supervisor:perform(checked, command)
+  raise_unless_done((self:conduct(checked, { command = command })))
+end
+
+--- A run that fails still gives its record.
+---@param checked CheckedJob
+---@return Record
+---@return integer exit_status
+function Supervisor:run(checked)
+  local started_at = os.time()
+  local run, job = self:conduct(checked, { command = "run" })
+  local result = outcome.record(job, checked.description, checked.gates, run, started_at)
+  local status = run.failure and run.failure.status
+    or run.interrupted and problem.INTERRUPTED
+    or thresholds.all_passed(result) and problem.OK
+    or problem.GATE
+  return result, status
+end
+
+return Supervisor

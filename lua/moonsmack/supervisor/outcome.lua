@@ -1,0 +1,105 @@
+-- Puts a finished run's record together: what was asked, what was measured, and what to make of it.
+local files = require "moonsmack.support.files"
+local names = require "moonsmack.support.names"
+local record = require "moonsmack.results.record"
+local thresholds = require "moonsmack.results.thresholds"
+local url = require "moonsmack.support.url"
+local warnings = require "moonsmack.results.warnings"
+
+local outcome = {}
+
+--- Options whose names suggest a secret are masked.
+---@param values table<string, any>
+---@return table<string, any>
+function outcome.public_options(values)
+  local shown = names.merged(values)
+  for name, value in pairs(values) do
+    local lower = name:lower()
+    if type(value) == "string" and (lower:find "passw" or lower:find "pass$" or lower:find "secret") then
+      shown[name] = "***"
+    end
+  end
+  return shown
+end
+
+--- All that is needed to repeat the run.
+---@param job Job
+---@param description Description
+---@param run Conductor
+---@param threads integer?
+---@return table
+local function config_of(job, description, run, threads)
+  local settings, sandbox = job.settings, job.where.sandbox
+  local place, first = description.address or job.where.flags, run.ledger.phases[1]
+  local plan = first and first.plan or settings
+  local rate = settings.rate
+  for _, phase in ipairs(run.ledger.phases) do
+    rate = rate or phase.rate
+  end
+  return {
+    workload = job.file.name,
+    workload_sha256 = files.sha256(job.file.text),
+    options = outcome.public_options(description.values),
+    args = job.args,
+    target = sandbox and (sandbox == "mysql" and "sandbox" or "sandbox:" .. sandbox) or url.format(place),
+    transport = run.ledger.server.transport or place.transport,
+    tls = place.tls or "off",
+    compress = place.compress or false,
+    wire = settings.wire,
+    clients = run.peak_clients > 0 and run.peak_clients or plan.clients,
+    threads = threads,
+    pipeline = settings.pipeline,
+    time_s = plan.time,
+    rounds = plan.rounds,
+    warmup_s = settings.warmup,
+    rate = rate,
+    arrival = rate and settings.arrival,
+    seed = settings.seed,
+    reconnect_every = plan.reconnect_every,
+    on_error = settings.on_error,
+    timeout_s = settings.timeout,
+    data_dir = job.data_dir,
+  }
+end
+
+---@param finals table<integer, Message>
+---@param total Figures
+---@return table client
+---@return integer? threads
+local function client_of(finals, total)
+  local client, threads = { paused_s = 0, loop_delay_us = total.loop_delay_us }, nil
+  for _, final in pairs(finals) do
+    local usage = final.usage
+    threads = final.threads and (threads or 0) + final.threads or threads
+    if usage and usage.wall_s then
+      client.cpu_s, client.paused_s = (client.cpu_s or 0) + usage.cpu_s, math.max(client.paused_s, usage.paused_s or 0)
+      for _, worker in ipairs(usage.workers) do
+        client.busy = math.max(client.busy or 0, math.min(worker.cpu_s / usage.wall_s, 1))
+      end
+    end
+  end
+  client.cpu_us_per_query = client.cpu_s and total.queries > 0 and client.cpu_s * 1e6 / total.queries or nil
+  return client, threads
+end
+
+---@param job Job
+---@param description Description
+---@param gates Threshold[]
+---@param run Conductor
+---@param started_at integer
+---@return Record
+function outcome.record(job, description, gates, run, started_at)
+  local result, tallies = run.ledger:close()
+  local threads
+  result.format, result.moonsmack = record.FORMAT, record.VERSION
+  result.status = run.failure and "failed" or run.interrupted and "interrupted" or "ok"
+  result.error = run.failure and run.failure.message
+  result.started_at = os.date("!%Y-%m-%dT%H:%M:%SZ", started_at) --[[@as string]]
+  result.client, threads = client_of(run.finals, result.total)
+  result.config = config_of(job, description, run, threads)
+  result.thresholds = thresholds.judge(gates, result)
+  result.warnings = warnings.find(result, tallies)
+  return result
+end
+
+return outcome

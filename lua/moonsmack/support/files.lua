@@ -1,0 +1,218 @@
+-- Whole files and folders. Failures are raised as problems that name the path.
+local ffi = require "ffi"
+local C = require "moonsmack.core"
+local problem = require "moonsmack.support.problem"
+
+local files = {}
+
+local size = ffi.new "size_t[1]"
+
+--- What the last failed call into the core said.
+---@return string
+function files.cause()
+  return ffi.string(C.ms_strerror(ffi.errno()))
+end
+
+---@param path string
+---@return boolean
+function files.exists(path)
+  return C.ms_file_kind(path) ~= C.MS_MISSING
+end
+
+---@param path string
+---@return boolean
+function files.is_folder(path)
+  return C.ms_file_kind(path) == C.MS_FOLDER
+end
+
+---@param path string
+---@return string
+function files.folder_of(path)
+  return path:match "^(.+)/[^/]*$" or path:match "^/" or "."
+end
+
+---@param folder string
+---@param path string left as it is if absolute
+---@return string
+function files.join(folder, path)
+  if path:sub(1, 1) == "/" or folder == "." then
+    return path
+  end
+  return (folder:gsub("/+$", "")) .. "/" .. path
+end
+
+--- With links followed, if it exists.
+---@param path string
+---@return string
+function files.real(path)
+  local real = C.ms_real_path(path)
+  return real ~= nil and ffi.string(real) or path
+end
+
+---@param file file*
+---@param name string
+---@param limit_mib integer
+---@return string
+function files.read_open(file, name, limit_mib)
+  local parts, room = {}, limit_mib * 2 ^ 20
+  while room >= 0 do
+    local part, cause = file:read(2 ^ 16)
+    if cause then
+      problem.usage("%s: %s", name, cause)
+    elseif not part then
+      return table.concat(parts)
+    end
+    parts[#parts + 1], room = part, room - #part
+  end
+  return problem.usage("%s: larger than the limit of %d MiB", name, limit_mib) --[[@as string]]
+end
+
+---@param path string
+---@param limit_mib integer
+---@return string
+function files.read(path, limit_mib)
+  local file, cause = io.open(path, "rb")
+  if not file then
+    return problem.usage("%s", cause) --[[@as string]]
+  end
+  local text = files.read_open(file, path, limit_mib)
+  file:close()
+  return text
+end
+
+--- Source text as editors save it, without a byte order mark.
+---@param text string
+---@param name string
+---@return string
+function files.as_text(text, name)
+  if text:find "^\255\254" or text:find "^\254\255" or text:find "^.%z.%z" or text:find "^%z.%z" then
+    problem.usage("%s:1: the file is in UTF-16; save it as UTF-8", name)
+  end
+  return (text:gsub("^\239\187\191", ""))
+end
+
+---@param count integer
+---@return string
+function files.random_hex(count)
+  local bytes = ffi.new("char[?]", count)
+  C.ms_random_bytes(bytes, count)
+  return files.hex(ffi.string(bytes, count))
+end
+
+---@param bytes string
+---@return string
+function files.hex(bytes)
+  return (bytes:gsub(".", function(byte)
+    return ("%02x"):format(byte:byte())
+  end))
+end
+
+---@param text string
+---@return string
+function files.sha256(text)
+  local digest = ffi.new "char[32]"
+  C.ms_sha256(text, #text, digest)
+  return files.hex(ffi.string(digest, 32))
+end
+
+--- A name beside `path`, from which a finished file can be renamed into place.
+---@param path string
+---@return string
+function files.draft_of(path)
+  return files.join(files.folder_of(path), ".moonsmack-" .. files.random_hex(6))
+end
+
+--- Readers see the old file or the new one, never a part. A device or pipe is simply written to.
+---@param path string
+---@param text string
+function files.replace(path, text)
+  local in_place = C.ms_file_kind(path) == C.MS_SPECIAL
+  local final = in_place and path or files.real(path)
+  local draft = in_place and path or files.draft_of(final)
+  if not (C.ms_write_durably(draft, text, #text) and (in_place or os.rename(draft, final))) then
+    local cause = files.cause()
+    if not in_place then
+      os.remove(draft)
+    end
+    problem.failed("cannot write %s: %s", path, cause)
+  end
+end
+
+--- Fails now if `replace` would fail later.
+---@param path string
+function files.check_writable(path)
+  if files.is_folder(path) or path:find "/$" or path == "" then
+    problem.usage("cannot write %q: give the name of a file, not a folder", path)
+  elseif C.ms_file_kind(path) ~= C.MS_SPECIAL then
+    local draft = files.draft_of(files.real(path))
+    if not C.ms_write_durably(draft, "", 0) then
+      problem.usage("cannot write %s: %s", path, files.cause())
+    end
+    os.remove(draft)
+  end
+end
+
+--- Makes its parents too.
+---@param path string
+function files.make_folder(path)
+  if not files.exists(path) then
+    files.make_folder(files.folder_of((path:gsub("/+$", ""))))
+  end
+  if not C.ms_make_folder(path) then
+    problem.usage("cannot make the folder %s: %s", path, files.cause())
+  elseif not files.is_folder(path) then
+    problem.usage("%s is not a folder", path)
+  end
+end
+
+--- A new folder under TMPDIR that only this user can enter.
+---@param prefix string
+---@return string
+function files.make_private_folder(prefix)
+  local parent = os.getenv "TMPDIR"
+  parent = files.real(parent ~= "" and parent or "/tmp")
+  local template = files.join(parent, prefix .. "XXXXXX")
+  local path = ffi.new("char[?]", #template + 1, template)
+  if not C.ms_make_private_folder(path) then
+    problem.failed("cannot make a folder in %s: %s", parent, files.cause())
+  end
+  return ffi.string(path)
+end
+
+--- Sorted, without hidden names.
+---@param folder string
+---@return string[]
+function files.list(folder)
+  local listing = C.ms_list_folder(folder, size)
+  if listing == nil then
+    problem.usage("%s: %s", folder, files.cause())
+  end
+  local found = {}
+  for name in ffi.string(listing, size[0]):gmatch "%Z+" do
+    found[#found + 1] = name:sub(1, 1) ~= "." and name or nil
+  end
+  table.sort(found)
+  return found
+end
+
+--- A file that is built into the program.
+---@param name string
+---@return string?
+function files.embedded(name)
+  local bytes = C.ms_embedded(name, size)
+  return bytes ~= nil and ffi.string(bytes, size[0]) or nil
+end
+
+--- The captures of `pattern` in the names of the built-in files.
+---@param pattern string
+---@return string[]
+function files.list_embedded(pattern)
+  local found, index = {}, 0
+  while C.ms_embedded_name(index) ~= nil do
+    found[#found + 1] = ffi.string(C.ms_embedded_name(index)):match(pattern)
+    index = index + 1
+  end
+  return found
+end
+
+return files

@@ -1,0 +1,111 @@
+-- Lists of names, and what a mistyped one was meant to be.
+local names = {}
+
+---@param map table
+---@return any[]
+function names.sorted(map)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys, function(a, b)
+    if type(a) == type(b) and (type(a) == "string" or type(a) == "number") then
+      return a < b
+    end
+    return type(a) < type(b)
+  end)
+  return keys
+end
+
+---@param list any[]
+---@return table<any, boolean>
+function names.set(list)
+  local set = {}
+  for _, name in ipairs(list) do
+    set[name] = true
+  end
+  return set
+end
+
+--- A shallow copy of the tables laid over each other; later ones win.
+---@param ... table?
+---@return table
+function names.merged(...)
+  local result = {}
+  for i = 1, select("#", ...) do
+    for key, value in pairs(select(i, ...) or {}) do
+      result[key] = value
+    end
+  end
+  return result
+end
+
+--- Edits between two words, where swapping neighbours is one.
+---@param a string
+---@param b string
+---@return integer
+local function distance(a, b)
+  local before, previous = {}, {}
+  for j = 0, #b do
+    previous[j] = j
+  end
+  for i = 1, #a do
+    local row = { [0] = i }
+    for j = 1, #b do
+      local change = a:byte(i) == b:byte(j) and 0 or 1
+      row[j] = math.min(previous[j] + 1, row[j - 1] + 1, previous[j - 1] + change)
+      if i > 1 and j > 1 and a:byte(i) == b:byte(j - 1) and a:byte(i - 1) == b:byte(j) then
+        row[j] = math.min(row[j], before[j - 2] + 1)
+      end
+    end
+    before, previous = previous, row
+  end
+  return previous[#b]
+end
+
+local LONGEST_COMPARED = 64
+
+--- The key of `known` that is close to `word`, if there is one.
+---@param word string
+---@param known table
+---@return string?
+function names.nearest(word, known)
+  local best, least = nil, #word <= 4 and 2 or 3
+  for _, name in ipairs(#word <= LONGEST_COMPARED and names.sorted(known) or {}) do
+    if type(name) == "string" and math.abs(#name - #word) < least then
+      local edits = distance(word:lower(), name:lower())
+      if edits < least then
+        best, least = name, edits
+      end
+    end
+  end
+  return best
+end
+
+--- "a, b or c"
+---@param list string[]
+---@param conjunction? string
+---@return string
+function names.join(list, conjunction)
+  if #list < 2 then
+    return list[1] or ""
+  end
+  return ("%s %s %s"):format(table.concat(list, ", ", 1, #list - 1), conjunction or "or", list[#list])
+end
+
+local MOST_LISTED = 20
+
+--- The end of a message about an unknown name: a guess, or else the choices.
+---@param word any
+---@param known table
+---@return string
+function names.hint(word, known)
+  local nearest = names.nearest(tostring(word), known)
+  if nearest then
+    return ('; did you mean "%s"?'):format(nearest)
+  end
+  local choices = names.sorted(known)
+  return #choices > 0 and #choices <= MOST_LISTED and "; use " .. names.join(choices) or ""
+end
+
+return names

@@ -1,0 +1,42 @@
+-- An error meant for the user: a message with no traceback, and the exit status that goes with it.
+
+---@class Problem
+---@field message string
+---@field status integer
+local Problem = {}
+
+---@param self Problem
+---@return string
+function Problem.__tostring(self)
+  return self.message
+end
+
+local problem = { OK = 0, FAILED = 1, USAGE = 2, GATE = 3, INTERRUPTED = 130 }
+
+---@param status integer
+---@param message string
+function problem.raise(status, message)
+  error(setmetatable({ message = message, status = status }, Problem), 0)
+end
+
+--- Bad usage, or an invalid input file.
+---@param format string
+---@param ... any
+function problem.usage(format, ...)
+  problem.raise(problem.USAGE, format:format(...))
+end
+
+--- The job was valid, but could not be done.
+---@param format string
+---@param ... any
+function problem.failed(format, ...)
+  problem.raise(problem.FAILED, format:format(...))
+end
+
+---@param value any
+---@return boolean
+function problem.is(value)
+  return getmetatable(value) == Problem
+end
+
+return problem

@@ -1,0 +1,20 @@
+local smack = require "moonsmack"
+local logins = require "shared.logins"
+
+return {
+  description = "Look logins up and change their secrets, half and half",
+  options = logins.options,
+  tables = logins.tables,
+
+  client = function(db, opt)
+    local names = logins.names(opt)
+    return {
+      select = function()
+        db:query("SELECT * FROM login WHERE name = ?", names:next())
+      end,
+      update = function()
+        db:query("UPDATE login SET secret = ? WHERE name = ?", smack.random.string(25), names:next())
+      end,
+    }
+  end,
+}
