@@ -1,9 +1,16 @@
 # `make` builds build/moonsmack. The README lists the other targets.
 PREFIX ?= /usr/local
-BUILD ?= build
-CFLAGS ?= -O2 -g -flto=auto -ftree-vectorize -fvect-cost-model=cheap
 WARNINGS = -Wall -Wextra -Wshadow -Wmissing-prototypes -Wconversion $(WERROR)
 SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+ifdef SANITIZE
+BUILD = build/sanitized
+CFLAGS = $(SANITIZERS)
+else
+BUILD = build
+CFLAGS ?= -O2 -g -flto=auto -fvect-cost-model=cheap
+endif
+
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 PACKAGES = luajit libmariadb ck openssl
 INCLUDES = -std=gnu11 -D_GNU_SOURCE -Icore $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
@@ -17,7 +24,7 @@ EMBEDDED = core/api.h $(shell find lua workloads -type f | sort) \
 	lua/argparse.lua=/usr/share/lua/5.1/argparse.lua
 
 .DELETE_ON_ERROR:
-.PHONY: all install uninstall clean FORCE
+.PHONY: all demo install uninstall clean FORCE
 
 all: $(BUILD)/moonsmack
 
@@ -37,6 +44,12 @@ $(BUILD)/embedded.s: FORCE
 $(BUILD)/embedded.o: $(BUILD)/embedded.s $(foreach file,$(EMBEDDED),$(lastword $(subst =, ,$(file))))
 	$(CC) -c -o $@ $<
 
+demo:
+	@.ci/packages build sandbox
+	@$(MAKE) -s $(JOBS) all
+	$(BUILD)/moonsmack run select-key --clients 4 --time 5s --transport socket
+	$(BUILD)/moonsmack run select-key --clients 4 --time 5s --transport tcp
+
 install: $(BUILD)/moonsmack
 	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/moonsmack"
 
@@ -44,6 +57,8 @@ uninstall:
 	rm -f "$(DESTDIR)$(PREFIX)/bin/moonsmack"
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf build
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+include tests/rules.mk bench-results/rules.mk
+
+-include $(shell find $(BUILD)/core $(BUILD)/tests -name '*.d' 2>/dev/null)

@@ -6,12 +6,14 @@
 enum { MAX_NUMBER_BYTES = 32 };
 
 static void append_digits(struct buffer *out, uint64_t magnitude, bool negative) {
-    char digits[2 * MAX_NUMBER_BYTES], *end = digits + MAX_NUMBER_BYTES, *first = end;
-    do *--first = (char)('0' + magnitude % 10);
+    char *first = buffer_reserve(out, MAX_NUMBER_BYTES);
+    size_t length = 1U + negative;
+    for (uint64_t tenth = magnitude / 10, power = 1; power <= tenth; power *= 10) length++;
+    *first = '-';
+    char *digit = first + length;
+    do *--digit = (char)('0' + magnitude % 10);
     while (magnitude /= 10);
-    if (negative) *--first = '-';
-    memcpy(buffer_reserve(out, MAX_NUMBER_BYTES), first, MAX_NUMBER_BYTES); /* a fixed size needs no call */
-    out->length += (size_t)(end - first);
+    out->length += length;
 }
 
 /* As short as it can be while still reading back as the same value. */

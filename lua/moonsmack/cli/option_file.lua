@@ -27,7 +27,7 @@ end
 ---@param key string
 ---@param value string? nil for a bare key
 local function apply(place, key, value)
-  local switched_on = not names.set { "0", "false", "off" }[(value or ""):lower()]
+  local switched_on = not names.set({ "0", "false", "off" })[(value or ""):lower()]
   if KEYS[key] then
     place[KEYS[key]] = value ~= "" and value or nil
   elseif key == "ssl_verify_server_cert" and switched_on then

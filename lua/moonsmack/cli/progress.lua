@@ -85,7 +85,10 @@ function Progress:loaded(message)
   if C.ms_now() - load.shown_at >= (self.is_terminal and REDRAW_S or PLAIN_LOADING_S) then
     load.shown_at = C.ms_now()
     local text = "Loading table %s: %s%s of %s rows"
-    self:status(text:format(load.table, self:bar(load.done / load.rows), units.count(load.done), units.count(load.rows)), true)
+    self:status(
+      text:format(load.table, self:bar(load.done / load.rows), units.count(load.done), units.count(load.rows)),
+      true
+    )
   end
 end
 

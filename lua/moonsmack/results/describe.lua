@@ -106,7 +106,8 @@ local function connect(result)
   local latency = result.connect.latency_us
   local text = "%s: p50 %s, p99 %s, max %s"
   local logins = units.plural(result.connect.count, "login")
-  return latency and text:format(logins, units.latency(latency.p50), units.latency(latency.p99), units.latency(latency.max))
+  return latency
+    and text:format(logins, units.latency(latency.p50), units.latency(latency.p99), units.latency(latency.max))
 end
 
 ---@param result Record

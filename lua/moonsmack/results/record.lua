@@ -74,7 +74,9 @@ record.SCHEMA = object(
     timers = map(TIMINGS),
     warnings = STRINGS,
     client = object("cpu_us_per_query cpu_s busy paused_s loop_delay_us", { loop_delay_us = DISTRIBUTION }),
-    timeline = list(object("time_s! duration_s ok! failed! per_s latency_us", { latency_us = object "p50 p95 p99 max" })),
+    timeline = list(
+      object("time_s! duration_s ok! failed! per_s latency_us", { latency_us = object "p50 p95 p99 max" })
+    ),
   }
 )
 

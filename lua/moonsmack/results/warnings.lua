@@ -35,7 +35,11 @@ end
 ---@return string?
 local function lag(result)
   local total = result.total
-  if total.lag_us and total.lag_us.p99 > NOTABLE_LAG_US and total.lag_us.mean > NOTABLE_SHARE * total.latency_us.mean then
+  if
+    total.lag_us
+    and total.lag_us.p99 > NOTABLE_LAG_US
+    and total.lag_us.mean > NOTABLE_SHARE * total.latency_us.mean
+  then
     local text = "the client started operations late (lag: p99 %s, max %s), which makes up %s of the latency. Give it"
       .. " more CPU or --threads, or lower --rate."
     local share = units.percent(total.lag_us.mean / total.latency_us.mean)

@@ -81,7 +81,7 @@ end
 ---@return smack.Address
 function address.complete(place)
   if place.host and place.socket and not place.transport then
-    problem.usage("both a host and a socket are given; choose with --transport socket or --transport tcp")
+    problem.usage "both a host and a socket are given; choose with --transport socket or --transport tcp"
   end
   place.transport = place.transport or place.socket and "socket" or "tcp"
   if not place[place.transport == "tcp" and "host" or "socket"] then

@@ -110,7 +110,8 @@ function Client:operation_failed(failure)
   end
   if not (from_database and team.settings.on_error == "continue") then
     local explained = script.explain(failure, ('operation "%s"'):format(name))
-    explained.message = explained.message .. (from_database and "\nTo count errors and go on: --on-error continue" or "")
+    explained.message = explained.message
+      .. (from_database and "\nTo count errors and go on: --on-error continue" or "")
     team:fail(explained)
   end
   self.db:roll_back()

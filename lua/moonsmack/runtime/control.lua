@@ -73,7 +73,8 @@ local START_FIELDS = Workload.with_settings({ params = "table" }, Workload.GROUP
 ---@return Phase
 local function plan_phase(self, name, changes)
   local workload, given = self.workload, self.job.given
-  local group = workload.groups[name] or script.invalid('no group "%s"%s', tostring(name), names.hint(name, workload.groups))
+  local group = workload.groups[name]
+    or script.invalid('no group "%s"%s', tostring(name), names.hint(name, workload.groups))
   shape.check(changes, "a start", START_FIELDS)
   local start = Workload.read_settings(changes)
   local wanted = names.merged(workload.settings, group.settings, start, given)

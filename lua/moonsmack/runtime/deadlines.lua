@@ -65,7 +65,10 @@ local function abandon_stuck(team, now)
   if #stuck > 0 then
     local message = "%s had no answer when the run ended, after up to %s; the server is frozen or too slow"
       .. " (--timeout sets how long to wait)"
-    team:fail { status = problem.FAILED, message = message:format(units.plural(#stuck, "operation"), units.seconds(longest)) }
+    team:fail {
+      status = problem.FAILED,
+      message = message:format(units.plural(#stuck, "operation"), units.seconds(longest)),
+    }
   end
   for _, task in ipairs(stuck) do
     abandon(task, "no answer when the run ended")

@@ -21,7 +21,11 @@ function environment.compile(name, text)
     local typographic = tostring(cause):find "\226\128[\152\153\156\157]" and "; use plain quotes" or ""
     problem.usage("%s:%s: %s%s", name, line or 1, cause or message, typographic)
   end
-  lint.add { name = name, text = text, chunk = chunk --[[@as function]] }
+  lint.add {
+    name = name,
+    text = text,
+    chunk = chunk --[[@as function]],
+  }
   return chunk --[[@as function]]
 end
 

@@ -23,12 +23,13 @@ scheduler.SUSPENDED = SUSPENDED
 local tasks = {}
 ---@type integer[]
 local free_ids = {}
----@type Task
-local current
+---@type thread[] the tasks' coroutines again, since a look into each task costs two cache misses
+local coroutines = {}
+local current_id = 0
 
 ---@return Task
 function scheduler.current()
-  return current
+  return tasks[current_id]
 end
 
 --- Starts `body` after the tasks that are ready now. An error that escapes it is our own bug.
@@ -42,7 +43,7 @@ function scheduler.spawn(body, ...)
   task.coroutine = create(function()
     body(unpack(arguments, 1, count))
   end)
-  tasks[id] = task
+  tasks[id], coroutines[id] = task, task.coroutine
   return task
 end
 
@@ -81,7 +82,7 @@ end
 ---@param deadline? number
 ---@return boolean held
 function Signal:wait(condition, deadline)
-  local task = current
+  local task = tasks[current_id]
   while not condition() do
     if deadline and C.ms_now() >= deadline then
       return false
@@ -119,11 +120,10 @@ end
 function scheduler.run(first)
   scheduler.spawn(first)
   while true do
-    local task = tasks[C.ms_loop_next()]
-    current = task
-    local ok, signal = resume(task.coroutine)
+    current_id = C.ms_loop_next()
+    local ok, signal = resume(coroutines[current_id])
     if signal ~= SUSPENDED then
-      after_return(task, ok, signal)
+      after_return(tasks[current_id], ok, signal)
     end
   end
 end

@@ -114,7 +114,10 @@ local function parallel_filler(job, handlers)
     for part = 1, parts do
       threads[part] = threads[part] or mail.start_thread("moonsmack.runtime.loader", job)
       local first, last = math.floor(spec.rows * (part - 1) / parts) + 1, math.floor(spec.rows * part / parts)
-      mail.post(threads[part], { kind = "load", table = index, first = first, last = last, director = C.ms_thread_self() })
+      mail.post(
+        threads[part],
+        { kind = "load", table = index, first = first, last = last, director = C.ms_thread_self() }
+      )
     end
     changes:wait(function()
       return busy == 0

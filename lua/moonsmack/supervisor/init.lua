@@ -30,7 +30,8 @@ Supervisor.__index = Supervisor
 ---@param body fun(supervisor: Supervisor): T
 ---@return T
 function Supervisor.with(observer, sandbox_options, body)
-  local self = setmetatable({ observer = observer, sandbox_options = sandbox_options or {}, sandboxes = {} }, Supervisor)
+  local self =
+    setmetatable({ observer = observer, sandbox_options = sandbox_options or {}, sandboxes = {} }, Supervisor)
   local ok, result = xpcall(body, function(failure)
     return problem.is(failure) and failure or debug.traceback(failure, 2)
   end, self)
@@ -107,7 +108,9 @@ function Supervisor:sandbox(engine)
     self.sandboxes[engine] = nil
   end
   if not self.sandboxes[engine] then
-    self.observer:notice { text = ("Starting a private %s server"):format(engine == "mysql" and "MariaDB" or "PostgreSQL") }
+    self.observer:notice {
+      text = ("Starting a private %s server"):format(engine == "mysql" and "MariaDB" or "PostgreSQL"),
+    }
     self.sandboxes[engine] = Sandbox.start(engine, self.sandbox_options)
   end
   return self.sandboxes[engine]

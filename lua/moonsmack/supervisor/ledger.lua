@@ -92,7 +92,8 @@ function Ledger:add_outage(loss)
     local other_end = other.start_s + other.duration_s
     if other.start_s <= ended and began <= other_end then
       merged.cause = other.start_s < began and other.cause or merged.cause
-      merged.connections, merged.recovered = merged.connections + other.connections, merged.recovered and other.recovered
+      merged.connections, merged.recovered =
+        merged.connections + other.connections, merged.recovered and other.recovered
       began, ended = math.min(began, other.start_s), math.max(ended, other_end)
       table.remove(self.outages, index)
     end
@@ -120,7 +121,8 @@ end
 ---@return table
 function Ledger:phase_result(id)
   local phase = self.phases[id]
-  local result = { group = phase.plan.group, clients = phase.plan.clients, rounds = phase.plan.rounds, rate = phase.rate }
+  local result =
+    { group = phase.plan.group, clients = phase.plan.clients, rounds = phase.plan.rounds, rate = phase.rate }
   result.start_s, result.duration_s = phase.start, phase.start and self:finish_of(phase) - phase.start
   result.total, result.operations = tally.total_and_each(phase.operations, result.duration_s)
   result.connect = timings(tally.sum(phase.connect))
@@ -183,7 +185,8 @@ function Ledger:close()
   local transports = names.sorted(self.transports)
   result.outages, result.server = self.outages, self.server
   result.server.transport = #transports > 1 and "mixed" or transports[1]
-  return result --[[@as Record]], operations
+  return result, --[[@as Record]]
+    operations
 end
 
 return Ledger

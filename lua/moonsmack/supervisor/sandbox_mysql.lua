@@ -84,7 +84,8 @@ return {
   advice = function(site)
     local socket, file = site.folder .. "/mysql.sock", shell.quote(site.folder .. "/client.cnf")
     return table.concat({
-      "socket:  moonsmack run select-key --target " .. shell.quote(url.format { user = "root", database = "test", socket = socket }),
+      "socket:  moonsmack run select-key --target "
+        .. shell.quote(url.format { user = "root", database = "test", socket = socket }),
       ("TCP:     moonsmack run select-key --defaults-file %s   (127.0.0.1:%d)"):format(file, site.port),
       "shell:   mariadb --defaults-file=" .. file,
     }, "\n")

@@ -1,0 +1,10 @@
+.PHONY: bench
+
+# BENCH names the parts to run; see bench-results/README.md.
+bench:
+	@.ci/packages build sandbox test bench
+	@$(MAKE) -s $(JOBS) build/moonsmack build/tests/runner build/tests/sink build/bare_client
+	RUN_MODULE=bench-results.bench build/tests/runner $(BENCH)
+
+build/bare_client: bench-results/bare_client.c
+	$(CC) $(INCLUDES) $(WARNINGS) -O2 -o $@ $< $(shell pkg-config --libs libmariadb)

@@ -1,0 +1,86 @@
+-- Whatever a script does wrong, the run ends, says so once, and keeps what it has.
+local cli = require "tests.support.cli"
+local process = require "tests.support.process"
+
+describe("a script", function()
+  local sink
+  setup(function()
+    sink = cli.sink()
+  end)
+
+  local BOOM = "local function boom()\nlocal t; return t.x end\n"
+  local IDLE = "client = function(db) return function() db:query 'x' end end"
+  for hook, text in pairs {
+    operation = "client = function() return function() boom() end end",
+    transaction = "client = function(db) return function() db:transaction(function() boom() end) end end",
+    client = "client = function() boom() end",
+    connection = IDLE .. ", connection = function() boom() end",
+    tables = IDLE .. ", tables = function() boom() end",
+    row = IDLE
+      .. ", tables = { { name = 't', create = 'x', rows = 9, row = function(id) if id == 2 then boom() end return id end } }",
+    main = IDLE .. ", main = function(control) control:start 'clients'; boom() end",
+    check = IDLE .. ", check = function() boom() end",
+    finish = "client = function() return function() end, { finish = function() boom() end } end",
+  } do
+    it("that throws in " .. hook .. " gives one traceback, in its own lines", function()
+      local words = { cli.workload(BOOM .. "return { " .. text .. " }"), sink.flags, "-D x --clients 4 --threads 2" }
+      words[#words + 1] = "--rounds 3 --on-error continue"
+      local ended = select(2, cli.record(words, 1, "w.lua:2: attempt to index local 't'", "w.lua:3"))
+      assert.equal(1, select(2, ended.stderr:gsub("stack traceback", "")))
+      assert.is_nil(ended.stderr:find "lua/moonsmack")
+    end)
+  end
+
+  it("that misuses the API is told where", function()
+    for body, message in pairs {
+      ["db:query('SELECT ?, ?', 1)"] = "has 2 ? marks, but 1 argument was given",
+      ["db:query('SELECT ?', {})"] = "argument 1 is a table",
+      ["db.query 'SELECT 1'"] = "call methods with a colon",
+      ["smack.random.int(2, 1)"] = "the lower first",
+      ["local c = smack.connect(); c:close(); c:query 'x'"] = "has been closed",
+      ["('a'):gsub('.', function() db:query 'x' end)"] = "cannot query or sleep inside",
+    } do
+      cli.record({ cli.operation(body), sink.flags }, 1, message, "w.lua:1")
+    end
+  end)
+
+  it("that loops for ever is reported by the watchdog, with the figures so far", function()
+    local in_operation = cli.operation "db:query 'x'; if math.random(200) == 1 then while true do end end"
+    local timed = cli.start_run { in_operation, sink.flags, "--time 0.3s --seed 1" }
+    local in_hook = cli.start_run { cli.workload "return { client = function() while true do end end }", sink.flags }
+    local result = timed.finish(1, 'watchdog: operation "run"', "endless loop")
+    assert.is_true(result.status == "failed" and result.total.ok > 0)
+    in_hook.finish(1, "watchdog: the script")
+  end)
+
+  it("that takes its process down still leaves a record", function()
+    local workload = cli.workload [[return { client = function(db) local began = smack.now()
+      return function() db:query "x"; if smack.now() - began > 1.3 then os.exit(0) end end end }]]
+    local result = cli.record({ workload, sink.flags }, 1, "exited with status 0")
+    assert.is_true(result.status == "failed" and result.total.ok > 0 and result.duration_s >= 1)
+  end)
+
+  it("that burns CPU beside others draws a warning", function()
+    local workload = cli.operation [[if me.id == 1 then local t = smack.now() repeat until smack.now() - t > 0.005 end
+      db:query "x"]]
+    cli.record({ workload, sink.flags, "--clients 4 --threads 1 --time 0.5s" }, 0, "loop delay is", "--threads")
+    assert.same({}, cli.record({ workload, sink.flags, "--time 0.3s" }).warnings)
+  end)
+
+  it("is refused more clients than there can be open files, and gets the soft limit raised", function()
+    local workload = cli.operation "db:query 'x'"
+    cli.record({ workload, sink.flags, "--clients 300", setup = "ulimit -n 200" }, 1, "the hard limit is 200", "ulimit")
+    assert.equal(
+      300,
+      cli.record({ workload, sink.flags, "--clients 300 --rounds 1", setup = "ulimit -Sn 64" }).total.ok
+    )
+  end)
+
+  for _, wire in ipairs { "native", "library" } do
+    it("gives a rogue server no local file, over the " .. wire .. " wire", function()
+      local rogue, secret = cli.sink(), process.write(process.folder() .. "/secret", "private")
+      cli.record({ cli.operation(("db:query 'steal %s'"):format(secret)), rogue.flags, "--rounds 1 --wire", wire }, 1)
+      assert.is_true(rogue.stop().stolen_bytes <= 1) -- the library's goodbye is one byte
+    end)
+  end
+end)

@@ -1,0 +1,25 @@
+/* Concurrency Kit's loads and stores are assembly, which ThreadSanitizer cannot see, so it would pass
+ * any program. This makes them relaxed atomics: any plain access to a shared word is then reported. */
+#pragma once
+#include <ck_pr.h>
+
+#define VISIBLE_LOAD(type, word)                                                                                       \
+    __extension__({                                                                                                    \
+        type loaded_;                                                                                                  \
+        __atomic_load(word, &loaded_, __ATOMIC_RELAXED);                                                               \
+        loaded_;                                                                                                       \
+    })
+#define VISIBLE_STORE(type, word, value) __atomic_store(word, &(type){value}, __ATOMIC_RELAXED)
+
+#undef ck_pr_load_64
+#undef ck_pr_load_uint
+#undef ck_pr_load_double
+#undef ck_pr_store_64
+#undef ck_pr_store_uint
+#undef ck_pr_store_double
+#define ck_pr_load_64(word) VISIBLE_LOAD(uint64_t, word)
+#define ck_pr_load_uint(word) VISIBLE_LOAD(unsigned, word)
+#define ck_pr_load_double(word) VISIBLE_LOAD(double, word)
+#define ck_pr_store_64(word, value) VISIBLE_STORE(uint64_t, word, value)
+#define ck_pr_store_uint(word, value) VISIBLE_STORE(unsigned, word, value)
+#define ck_pr_store_double(word, value) VISIBLE_STORE(double, word, value)

@@ -1,0 +1,75 @@
+#include "testing.h"
+
+#include <stdlib.h>
+
+#include "buffer.h"
+#include "data/words.h"
+
+static void release(ms_words words) {
+    free((void *)words.offsets);
+    free((void *)words.error);
+}
+
+static void append_field(struct buffer *file, const char *word, const char *line_end) {
+    bool quoted = strpbrk(word, "\",\n") || below(3) == 0;
+    if (quoted) buffer_append_byte(file, '"');
+    for (const char *at = word; *at; at++) {
+        buffer_append(file, *at == '\n' ? line_end : at, *at == '\n' ? strlen(line_end) : 1);
+        if (*at == '"') buffer_append_byte(file, '"');
+    }
+    if (quoted) buffer_append_byte(file, '"');
+}
+
+static void any_way_of_saving_gives_the_same_words(void **state) {
+    (void)state;
+    static const char *const pool[] = {"Oslo", "São Paulo", "a,b", "say \"hi\"", "two\nlines", " lead", "0", "x;y"};
+    static const char *const line_ends[] = {"\n", "\r\n", "\r"}, *const blanks[] = {"", "  ", ",,"};
+    for (int round = 0; round < 2000; round++) {
+        const char *line_end = line_ends[below(3)], *wanted[8];
+        struct buffer file = {0};
+        if (below(2)) buffer_append(&file, "\xef\xbb\xbf", 3);
+        int count = 1 + (int)below(8);
+        for (int i = 0; i < count; i++) {
+            append_field(&file, pool[below(8)], line_end);
+            buffer_append_byte(&file, ',');
+            append_field(&file, wanted[i] = pool[below(8)], line_end);
+            for (uint64_t ends = below(3) + (i < count - 1); ends > 0; ends--) {
+                buffer_append(&file, line_end, strlen(line_end));
+                const char *blank = ends > 1 ? blanks[below(3)] : "";
+                buffer_append(&file, blank, strlen(blank));
+            }
+        }
+        ms_words words = words_parse(file.data, file.length, &(ms_words_source){.field = 2, .delimiter = ','});
+        assert_null(words.error);
+        assert_int_equal(words.count, count);
+        for (int i = 0; i < count; i++) {
+            assert_int_equal(words.offsets[i + 1] - words.offsets[i], strlen(wanted[i]));
+            assert_memory_equal(words.text + words.offsets[i], wanted[i], strlen(wanted[i]));
+        }
+        release(words);
+        buffer_free(&file);
+    }
+}
+
+static void noise_gives_words_or_a_located_error(void **state) {
+    (void)state;
+    for (int round = 0; round < 20000; round++) {
+        size_t length = below(12);
+        char *text = malloc(length + 1);
+        for (size_t i = 0; i < length; i++) text[i] = "a\",;\r\n \xef"[below(8)];
+        ms_words_source source = {.field = 1 + (int)below(2), .delimiter = below(2) ? ',' : -1, .header = below(2)};
+        source.delimiter_assumed = below(2);
+        ms_words words = words_parse(text, length, &source);
+        assert_true(words.error ? words.error_line >= 1 : words.count >= 1 && words.offsets[words.count] <= length);
+        release(words);
+        free(text);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_way_of_saving_gives_the_same_words),
+        cmocka_unit_test(noise_gives_words_or_a_located_error),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,49 @@
+.PHONY: test test-mysql test-programs lint fuzz tsan
+
+C_TESTS = $(patsubst tests/core/%.c,$(BUILD)/tests/%,$(wildcard tests/core/*_test.c))
+TEST_TOOLS = $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
+SUITES ?= core unit cli mariadb $(if $(WITH_MYSQL),mysql)
+FUZZ_SECONDS ?= 60
+
+test:
+	@.ci/packages build sandbox test
+	@$(MAKE) -s $(JOBS) test-programs
+	@$(if $(filter mysql,$(SUITES)),MYSQLD=$${MYSQLD:-$$(.ci/conda-package mysql-server mysqld)}) \
+		BUILD=$(BUILD) tests/run.sh $(SUITES)
+
+test-mysql:
+	@$(MAKE) -s test SUITES=mysql
+
+test-programs: $(BUILD)/moonsmack $(BUILD)/tests/runner $(C_TESTS) $(TEST_TOOLS)
+
+$(BUILD)/tests/runner: $(BUILD)/tests/runner.o $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(C_TESTS): $(BUILD)/tests/%: $(BUILD)/tests/core/%.o $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+
+$(TEST_TOOLS): $(BUILD)/tests/%: tests/tools/%.c
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE $(WARNINGS) -O2 -o $@ $<
+
+lint:
+	@.ci/packages build test lint
+	.ci/lint $(INCLUDES)
+
+fuzz:
+	@.ci/packages build fuzz
+	@mkdir -p build/fuzz/corpus
+	clang $(INCLUDES) $(SANITIZERS) -fsanitize=fuzzer -o build/fuzz/reply tests/core/reply_fuzz.c \
+		core/db/mysql/reply.c core/db/mysql/row.c core/db/request.c core/buffer.c
+	build/fuzz/reply -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -dict=tests/core/reply_fuzz.dict \
+		-artifact_prefix=build/fuzz/ build/fuzz/corpus >build/fuzz/log 2>&1 || { cat build/fuzz/log; exit 1; }
+	@echo "The reply parser came through $(FUZZ_SECONDS) s of fuzzing."
+
+# ThreadSanitizer cannot start where addresses are randomised as widely as recent kernels do.
+tsan:
+	@.ci/packages build test
+	@mkdir -p build/tsan
+	$(CC) $(INCLUDES) -O1 -g -fsanitize=thread -include tests/core/ck_for_tsan.h -o build/tsan/figures_test \
+		tests/core/figures_test.c core/stats/figures.c -lcmocka -pthread
+	setarch -R build/tsan/figures_test >build/tsan/log 2>&1 || { cat build/tsan/log; exit 1; }
+	@echo "ThreadSanitizer found no race in the hand-over of statistics."

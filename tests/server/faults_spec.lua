@@ -1,0 +1,144 @@
+-- The server misbehaves, and the numbers stay true.
+local C = require "moonsmack.core"
+local Server = require "tests.support.server"
+local cli = require "tests.support.cli"
+local process = require "tests.support.process"
+
+describe("when", function()
+  local server, workload
+  local function running(flags)
+    local started = cli.start_run({ workload, server.tcp, "--clients 3 --threads 2", flags }):await "set up 3"
+    process.sleep(0.3)
+    return started
+  end
+  before_each(function()
+    server = Server.shared()
+    workload = cli.workload [[return { client = function(db, opt, me)
+      local statement = db:prepare "SELECT 1"
+      smack.counter("set_ups"):add()
+      print("set up " .. me.id)
+      return function() statement:query() end
+    end }]]
+  end)
+
+  it("the server is killed, the report covers the run up to then", function()
+    local run, patient = running "--time 30s", running "--time 1.5s --on-error continue --wire library"
+    server:kill()
+    local result = run.finish(1, "p99", "--on-error continue")
+    assert.is_true(result.status == "failed" and result.total.ok > 0 and result.duration_s < 20)
+    assert.is_true(result.total.failed <= 3)
+    assert.is_false(patient.finish(1, "cannot connect").outages[1].recovered)
+  end)
+
+  it("it restarts, --on-error continue sets each client up again and reports the outage", function()
+    local run = running "--time 60s --on-error continue --rate 300"
+    server:kill()
+    process.sleep(0.3)
+    server:start()
+    process.await("the clients", function()
+      return select(2, run:output():gsub("set up", "")) >= 6
+    end)
+    process.sleep(0.2)
+    local result = run:signal(process.INT).finish(130, "Outage")
+    assert.same({ 1, 3, true }, { #result.outages, result.outages[1].connections, result.outages[1].recovered })
+    assert.is_true(result.outages[1].duration_s > 0.25 and result.total.latency_us.max > 250e3)
+    assert.equal(6, result.counters.set_ups)
+  end)
+
+  for _, flags in ipairs { "", "--pipeline 4", "--wire library", "--tls required" } do
+    it("one connection is killed, the run goes on and exits with 0 " .. flags, function()
+      local run = running("--time 1.2s --on-error continue " .. flags)
+      server:kill_a_connection()
+      local result = run.finish(0)
+      assert.same({ "ok", 1, 1 }, { result.status, #result.outages, result.outages[1].connections })
+      assert.is_true(result.total.failed <= 4 and result.counters.set_ups == (flags:find "pipe" and 16 or 4))
+    end)
+  end
+
+  it("it freezes, stuck operations fail with their wait shown", function()
+    local runs = { running "--time 2.5s --on-error continue", running "--time 2s --tls required --wire library" }
+    local impatient, hurried = running "--time 60s --timeout 0.3s", running "--time 60s"
+    server:signal(process.STOP)
+    finally(function()
+      server:signal(process.CONT)
+    end)
+    process.sleep(0.2)
+    hurried:signal(process.INT):await "again"
+    process.sleep(0.1)
+    assert.same(
+      { 130, "" },
+      { hurried:signal(process.INT):wait().status, hurried.stdout:gsub("set up %d\n", "") .. "" }
+    )
+    assert.equal("timeout", impatient.finish(1, "no answer within 300 ms").errors[1].code)
+    for _, run in ipairs(runs) do
+      local result = run.finish(1, "had no answer when the run ended")
+      assert.is_true(result.total.failed == 3 and result.total.failed_latency_us.min > 2e6 and result.total.ok > 0)
+    end
+  end)
+
+  it("an operation times out, the others go on", function()
+    local slow = cli.operation(("db:query(math.random(20) == 1 and %q or 'SELECT 1')"):format(server.SLEEP:format(5)))
+    local result = cli.record { slow, server.flags, "--rounds 60 --seed 1 --timeout 200ms --on-error continue" }
+    assert.is_true(result.total.failed > 0 and result.total.ok + result.total.failed == 60)
+    assert.is_true(result.total.failed_latency_us.min >= 200e3 and result.total.failed_latency_us.max < 5e6)
+  end)
+
+  it("the run gets SIGTERM, its report is marked as interrupted", function()
+    local run = running "--time 60s"
+    C.ms_signal(run.pid, process.TERM)
+    local result = run.finish(130, "interrupted; the figures")
+    assert.is_true(result.status == "interrupted" and result.total.ok > 0 and result.total.failed == 0)
+  end)
+
+  it("transactions deadlock, they are tried again with the same values", function()
+    server:sql "DROP TABLE IF EXISTS pair; CREATE TABLE pair (id INT PRIMARY KEY, n INT); INSERT INTO pair VALUES (1, 0), (2, 0)"
+    local crossing = cli.workload [[local tickets = smack.dictionary { template = "%d", order = "unique" }
+      return { client = function(db, opt, me) return function()
+        local first
+        db:transaction(function()
+          local drawn = smack.random.int(1, 1e9) .. " " .. tickets:next()
+          first = first or drawn
+          assert(drawn == first)
+          db:query("UPDATE pair SET n = n + 1 WHERE id = ?", me.id)
+          smack.sleep(0.02)
+          db:query("UPDATE pair SET n = n + 1 WHERE id = ?", 3 - me.id)
+        end)
+      end end }]]
+    local result = cli.record { crossing, server.flags, "--clients 2 --rounds 4" }
+    assert.is_true(result.total.retried > 0)
+    assert.same({ server.DEADLOCK, result.total.retried }, { result.errors[1].code, result.errors[1].count })
+    assert.same(
+      { 16, 8 * 4 + result.total.retried * 4 },
+      { server:number "SELECT SUM(n) FROM pair", result.total.queries }
+    )
+  end)
+
+  it("a conflict never clears, the retries are bounded", function()
+    local hopeless = cli.operation [[db:transaction(db.query, db, db.engine == "mysql"
+      and "SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213" or "DO $$ BEGIN RAISE serialization_failure; END $$")]]
+    local total =
+      cli.record({ hopeless, server.flags, "--rounds 2 --on-error continue" }, 0, "every operation failed").total
+    assert.same({ 2, 20 }, { total.failed, total.retried })
+  end)
+
+  it("there are too many connections, one message gives the remedy", function()
+    server:limit_connections(20)
+    finally(function()
+      server:limit_connections()
+    end)
+    local ended =
+      select(2, cli.record({ workload, server.flags, "--clients 150 --threads 2 --quiet" }, 1, "max_connections"))
+    assert.equal(1, select(2, ended.stderr:gsub("\n", "")))
+  end)
+
+  it("every lookup misses, there is a warning", function()
+    server:sql "DROP TABLE IF EXISTS bare; CREATE TABLE bare (id INT)"
+    local missing = cli.workload [[return { client = function(db) return {
+      read = function() db:query "SELECT * FROM bare" end, write = function() db:query "UPDATE bare SET id = 1" end,
+      other = function() db:query "COMMIT" end } end }]]
+    assert.equal(
+      2,
+      #cli.record({ missing, server.flags, "--rounds 30 --seed 1" }, 0, '"read" returned no rows', '"write"').warnings
+    )
+  end)
+end)

@@ -1,0 +1,88 @@
+local Server = require "tests.support.server"
+local cli = require "tests.support.cli"
+local process = require "tests.support.process"
+
+describe("logging in", function()
+  local server, workload, certificates
+  local function as(login, host)
+    return ("--rounds 1 --target %s://%s@%s:%d/test"):format(server.engine, login, host or "127.0.0.1", server.port)
+  end
+  setup(function()
+    server, workload, certificates = Server.shared(), cli.operation "db:query 'SELECT 1'", Server.certificates()
+  end)
+
+  it("checks the authority and the host name", function()
+    local login, ca = "bench:" .. Server.PASSWORD, "--tls verify --tls-ca " .. certificates
+    assert.is_true(cli.record({ workload, as(login), ca .. "/ca.pem" }).server.tls)
+    cli.record({ workload, as(login), ca .. "/stranger.pem" }, 1, "cannot connect")
+    cli.record({ workload, as(login, "[::1]"), ca .. "/ca.pem" }, 1, "cannot connect")
+    cli.record({ workload, as(login), "--tls verify" }, 1, "cannot connect")
+    cli.record { workload, as(login), "--tls required --tls-ca " .. certificates .. "/ca.pem" }
+  end)
+
+  it("shows a client certificate", function()
+    cli.record({ workload, as "certified", "--tls required" }, 1, "cannot connect")
+    cli.record {
+      workload,
+      as "certified",
+      ("--tls-cert %s/client.pem --tls-key %s/client.key"):format(certificates, certificates),
+    }
+  end)
+
+  it("refuses a server without TLS when TLS is asked for", function()
+    local plain = Server.new { without_tls = true }
+    finally(function()
+      plain:kill()
+    end)
+    cli.record(
+      { workload, plain.tcp, "--tls required" },
+      1,
+      "cannot connect",
+      plain.engine == "mysql" and "TLS" or "SSL"
+    )
+    assert.is_false(cli.record({ workload, plain.tcp, "--rounds 1" }).server.tls)
+  end)
+
+  it("reaches localhost by TCP, and IPv6", function()
+    for _, host in ipairs { "localhost", "[::1]" } do
+      assert.equal("tcp", cli.record({ workload, as("bench:" .. Server.PASSWORD, host) }).server.transport)
+    end
+  end)
+
+  it("takes the password from anywhere, and shows it nowhere", function()
+    local secret, slow = Server.PASSWORD, cli.operation "print 'running' smack.sleep(0.2)"
+    local file = process.write(process.folder() .. "/my.cnf", "[client]\npassword=" .. secret)
+    for _, way in ipairs {
+      { as("bench:" .. secret) },
+      { as "bench" .. " --password=" .. secret },
+      { as "bench" .. " --password " .. secret },
+      { as "bench" .. " -p" .. secret },
+      { as "bench" .. " --defaults-file " .. file },
+      { as "bench", env = { MYSQL_PWD = secret, PGPASSWORD = secret } },
+      { as "bench" .. " -p", stdin = secret .. "\n", program = "setsid" },
+    } do
+      local words = { way.program and "-w " .. cli.PROGRAM or "", "run --json -", slow, way[1] }
+      words.env, words.stdin, words.program = way.env, way.stdin, way.program
+      local running = cli.start(words):await "running"
+      local shown = process.read("/proc/" .. running.pid .. "/cmdline")
+      assert.is_nil((shown .. cli.expect(running:wait(), 0):output()):find(secret, 1, true))
+    end
+    cli.record({ workload, as "bench:wrong" }, 1, "cannot connect")
+  end)
+
+  it("happens again every N operations, and is what the connect workload measures", function()
+    assert.equal(8, cli.record({ workload, server.flags, "--clients 2 --rounds 20 --reconnect-every 5" }).connect.count)
+    local result = cli.record { "connect --clients 2 --rounds 10", server.tcp }
+    assert.same({ 20, 22 }, { result.operations.connect.ok, result.connect.count })
+  end)
+
+  it("never stalls the clients that are running", function()
+    local frozen = cli.sink(0, 30)
+    local stalling = cli.operation(([[if me.id == 2 then db:query "SELECT 1" return end
+      smack.connect({ engine = "mysql", socket = %q }):query "SELECT sbtest"
+      smack.connect { engine = "mysql", socket = %q }]]):format(frozen.socket, frozen.socket))
+    local result =
+      cli.record { stalling, server.flags, "--clients 2 --threads 1 --time 1s --timeout 0.6s --on-error continue" }
+    assert.is_true(result.total.failed >= 1 and result.total.ok > 100 and result.total.latency_us.max < 0.6e6)
+  end)
+end)

@@ -1,0 +1,68 @@
+local Server = require "tests.support.server"
+local cli = require "tests.support.cli"
+
+local WORKLOAD = [[
+local tags = smack.dictionary { template = "t%d", order = "unique" }
+return {
+  options = { rows = 25000, width = 8, fail_at = 0 },
+  tables = function(opt) return { {
+    name = "item", create = "CREATE TABLE item (id INT PRIMARY KEY, tag VARCHAR(20) UNIQUE, body VARCHAR(99))",
+    rows = opt.rows, after_load = "CREATE INDEX item_body ON item (body)",
+    row = function(id)
+      assert(id ~= opt.fail_at)
+      return id, tags:next(), id % 5 > 0 and smack.random.string(opt.width) .. "'\t\\\n" or nil
+    end,
+  } } end,
+  client = function(db, opt, me)
+    return function() db:query("INSERT INTO item (id, tag) VALUES (?, ?)", -smack.random.int(1, 1e9), tags:next()) end
+  end,
+  check = function(db, opt) assert(db:value "SELECT COUNT(*) FROM item WHERE id > 0" == opt.rows, "rows are missing") end,
+}]]
+
+describe("a declared table", function()
+  local server, workload
+  local function command(name, flags, status, ...)
+    return cli.expect(cli.run { name, workload, server.flags, flags }, status, ...)
+  end
+  before_each(function()
+    server, workload = Server.shared(), cli.workload(WORKLOAD)
+    server:sql "DROP TABLE IF EXISTS item"
+  end)
+
+  it("is loaded once, with the same rows whatever the seed", function()
+    command("run", "--rounds 5 --seed 1", 0, "Loaded table item")
+    local rows = server:sql "SELECT * FROM item WHERE id > 0 ORDER BY id"
+    assert.equal("25005\t20000", server:sql "SELECT COUNT(*), COUNT(body) FROM item")
+    assert.equal(12, server:number "SELECT MAX(LENGTH(body)) FROM item")
+    command("prepare", "", 0, "already loaded")
+    command("prepare", "--recreate --seed 2", 0, "Dropped table item")
+    assert.equal(rows, server:sql "SELECT * FROM item ORDER BY id")
+    command("check", "", 0, "passed")
+    server:sql "DELETE FROM item WHERE id = 7"
+    command("check", "", 1, "rows are missing")
+    command("cleanup", "", 0, "Dropped table item")
+    command("check", "", 1, "item")
+  end)
+
+  it("is never dropped unasked", function()
+    server:sql "CREATE TABLE item (mine INT); INSERT INTO item VALUES (42)"
+    command("run", "--rounds 1", 1, "moonsmack did not load it", "--recreate")
+    assert.equal("42", server:sql "SELECT * FROM item")
+  end)
+
+  it("is refused when half loaded, or of another size or content", function()
+    command("prepare", "--set rows=50 --set fail_at=30", 1, "loading table item failed")
+    command("run", "--set rows=50", 1, "only partly loaded")
+    command("prepare", "--set rows=50 --recreate", 0)
+    command("run", "--set rows=51", 1, "another definition")
+    command("run", "--set rows=50 --set width=9", 1, "another definition")
+  end)
+
+  it("with min_rows is reused when it has that many", function()
+    workload = cli.workload [[return { options = { least = 1 }, client = print, tables = function(opt)
+      return { { name = "item", create = "x", min_rows = opt.least } } end }]]
+    server:sql "CREATE TABLE item (mine INT); INSERT INTO item VALUES (42)"
+    command("prepare", "", 0, "already loaded")
+    command("prepare", "--set least=2", 1, "has 1 rows, not the 2 needed")
+  end)
+end)

@@ -1,0 +1,108 @@
+-- Runs the program as a user would.
+local cjson = require "cjson"
+local C = require "moonsmack.core"
+local files = require "moonsmack.support.files"
+local process = require "tests.support.process"
+
+local cli = { PROGRAM = process.BUILD .. "/moonsmack" }
+
+-- Strings in `words` are split at spaces; lists inside it are taken word by word, as they are.
+function cli.start(words)
+  local command = { words.program or cli.PROGRAM, env = words.env, cwd = words.cwd, stdin = words.stdin }
+  command.setup = words.setup
+  for _, part in ipairs(words) do
+    if type(part) == "table" then
+      for _, word in ipairs(part) do
+        command[#command + 1] = word
+      end
+    else
+      for word in tostring(part):gmatch "%S+" do
+        command[#command + 1] = word
+      end
+    end
+  end
+  return process.start(command)
+end
+
+function cli.run(words)
+  return cli.start(words):wait()
+end
+
+-- Checks the exit status, and that each text is in the output.
+function cli.expect(ended, status, ...)
+  local output = ended.stdout .. ended.stderr
+  assert(
+    ended.status == status,
+    ("exit status %d, not %d, from %s\n%s"):format(ended.status, status, ended.line, output)
+  )
+  assert(not output:find "internal error", output)
+  for _, text in ipairs { ... } do
+    assert(output:find(text, 1, true), ("no %q in:\n%s"):format(text, output))
+  end
+  return ended
+end
+
+function cli.json(path)
+  return cjson.decode((assert(process.read(path), "no file " .. path)))
+end
+
+-- Starts `moonsmack run`. Its `finish` waits, checks as `expect` does, and returns the record too.
+function cli.start_run(words)
+  local path = process.folder() .. "/result.json"
+  table.insert(words, 1, "run --json " .. path)
+  local running = cli.start(words)
+  function running.finish(status, ...)
+    cli.expect(running:wait(), status, ...)
+    return files.exists(path) and cli.json(path), running
+  end
+  return running
+end
+
+function cli.record(words, status, ...)
+  return cli.start_run(words).finish(status or 0, ...)
+end
+
+-- Writes a workload. Its first line, which requires the API, is joined to the text's own first.
+function cli.workload(text, folder)
+  return process.write((folder or process.folder()) .. "/w.lua", 'local smack = require "moonsmack"; ' .. text)
+end
+
+-- A workload with one operation.
+function cli.operation(body)
+  return cli.workload("return { client = function(db, opt, me) return function() " .. body .. " end end }")
+end
+
+-- A workload that runs `body` once, with `db` and `same` (a deep comparison) at hand.
+function cli.once(body)
+  return cli.workload(
+    [[local same = require("luassert").are.same; return { rounds = 1, client = function(db) ]]
+      .. "return function() "
+      .. body
+      .. " end end }"
+  )
+end
+
+-- The no-work server. `stop` returns what it saw.
+function cli.sink(...)
+  local socket, port = process.folder() .. "/sink", C.ms_free_port()
+  local running = process.start { process.BUILD .. "/tests/sink", socket, port, 600, ... }
+  process.await("the sink", function()
+    return files.exists(socket)
+  end)
+  local sink = { socket = socket, port = port, flags = "--socket " .. socket }
+  function sink.stop()
+    return cjson.decode(running:signal(process.TERM):wait().stdout)
+  end
+  return sink
+end
+
+function cli.sorted_lines(text, pattern)
+  local lines = {}
+  for line in text:gmatch "[^\n]+" do
+    lines[#lines + 1] = line:match(pattern)
+  end
+  table.sort(lines)
+  return lines
+end
+
+return cli

@@ -1,0 +1,145 @@
+-- A real server for the tests, of the kind that TEST_SERVER names. Tests read its counts and data
+-- through its own command-line client, never through moonsmack.
+local C = require "moonsmack.core"
+local process = require "tests.support.process"
+local shell = require "moonsmack.support.shell"
+
+local Server = { KIND = os.getenv "TEST_SERVER" or "mariadb", PASSWORD = "s3cret-Word" }
+Server.__index = Server
+
+local certificates
+
+-- An authority, a server certificate for 127.0.0.1 alone, a client certificate, and a stranger.
+function Server.certificates()
+  if not certificates then
+    certificates = process.folder()
+    local key = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
+    local signed = " -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE"
+    for _, rest in ipairs {
+      "-subj /CN=authority -keyout ca.key -out ca.pem",
+      "-subj /CN=stranger -keyout stranger.key -out stranger.pem",
+      "-subj /CN=server -keyout server.key -out server.pem -addext subjectAltName=IP:127.0.0.1" .. signed,
+      "-subj /CN=certified -keyout client.key -out client.pem" .. signed,
+    } do
+      process.check { "sh", "-c", key .. rest, cwd = certificates }
+    end
+  end
+  return certificates
+end
+
+local mysql = setmetatable({ engine = "mysql", READY = "ready for connections", SLEEP = "SELECT SLEEP(%s)" }, Server)
+mysql.__index = mysql
+mysql.DEADLOCK, mysql.NO_TABLE, mysql.DUPLICATE = 1213, 1146, 1062
+
+function mysql:command(mariadb_program)
+  local program = self.kind == "mysql" and assert(os.getenv "MYSQLD", "set MYSQLD to MySQL's server")
+    or shell.find(mariadb_program, { "/usr/sbin" })
+  local words =
+    { program, "--no-defaults", "--datadir=" .. self.folder .. "/data", "--innodb-flush-log-at-trx-commit=0" }
+  words[#words + 1] = process.is_root and "--user=root" or nil
+  return words
+end
+
+function mysql:initialise()
+  local words = self:command "mariadb-install-db"
+  words[#words + 1] = self.kind == "mysql" and "--initialize-insecure" or "--auth-root-authentication-method=normal"
+  words[#words + 1] = self.kind ~= "mysql" and "--skip-test-db" or nil
+  process.check(words)
+  self.socket = self.folder .. "/sock"
+  self:start():sql(
+    ([[CREATE DATABASE test; CREATE USER bench IDENTIFIED BY '%s'; GRANT ALL ON *.* TO bench;
+    CREATE USER certified REQUIRE X509; GRANT ALL ON test.* TO certified]]):format(Server.PASSWORD),
+    "mysql"
+  )
+end
+
+function mysql:serve_command()
+  local words = self:command "mariadbd"
+  local options = "--socket=%s --port=%d --bind-address=127.0.0.1,::1 --skip-name-resolve --max-connections=1100"
+    .. " --max-allowed-packet=64M --log-output=TABLE --character-set-server=utf8mb4 --local-infile=1 "
+    .. (self.kind == "mysql" and "--mysqlx=OFF --skip-log-bin --performance-schema=OFF " or "")
+    .. (
+      self.without_tls and (self.kind == "mysql" and "--tls-version=" or "--skip-ssl")
+      or "--ssl-ca=@/ca.pem --ssl-cert=@/server.pem --ssl-key=@/server.key"
+    )
+  for option in options:gsub("@", Server.certificates()):format(self.socket, self.port):gmatch "%S+" do
+    words[#words + 1] = option
+  end
+  return words
+end
+
+function mysql:sql(text, database)
+  local words =
+    { "mariadb", "--no-defaults", "-S", self.socket, "-uroot", "-N", "-B", "-r", "--default-character-set=utf8mb4" }
+  words[#words + 1], words.stdin = database or "test", text
+  return (process.check(words):gsub("\n$", ""))
+end
+
+function mysql:status(name)
+  return tonumber(self:sql(("SHOW GLOBAL STATUS LIKE '%s'"):format(name)):match "%d+$")
+end
+
+function mysql:kill_a_connection()
+  self:sql("KILL " .. self:sql "SELECT MIN(id) FROM information_schema.processlist WHERE user = 'bench'")
+end
+
+function mysql:limit_connections(count)
+  self:sql("SET GLOBAL max_connections = " .. (count or 1100))
+end
+
+-- The statements that the user "bench" sends while `body` runs, in order.
+function mysql:statements(body)
+  self:sql "TRUNCATE mysql.general_log; SET GLOBAL general_log = 1"
+  body()
+  local log = self:sql [[SET GLOBAL general_log = 0; SELECT HEX(argument) FROM mysql.general_log
+    WHERE user_host LIKE '%bench%' AND command_type IN ('Query', 'Execute') AND argument NOT LIKE 'SHOW %']]
+  local statements = {}
+  for hex in log:gmatch "%x+" do
+    statements[#statements + 1] = hex:gsub("..", function(byte)
+      return string.char(tonumber(byte, 16))
+    end)
+  end
+  return statements
+end
+
+function mysql:signal(number)
+  self.process:signal(number)
+end
+
+local KINDS = { mariadb = mysql, mysql = mysql }
+
+function Server.new(settings)
+  local self = settings or {}
+  self.kind, self.folder, self.port = self.kind or Server.KIND, process.folder(), C.ms_free_port()
+  setmetatable(self, KINDS[self.kind]):initialise()
+  local login = ("%s://bench:%s@"):format(self.engine, Server.PASSWORD)
+  self.flags = ("--target %s/test?socket=%s"):format(login, self.socket)
+  self.tcp = ("--target %s127.0.0.1:%d/test"):format(login, self.port)
+  self.both = ("%s?socket=%s"):format(self.tcp, self.socket)
+  return self
+end
+
+function Server:start()
+  self.process = process.start(self:serve_command()):await(self.READY)
+  return self
+end
+
+function Server:kill()
+  self:signal(process.KILL)
+  self.process:wait()
+end
+
+function Server:number(text)
+  return tonumber(self:sql(text))
+end
+
+local shared = {}
+
+-- One server of each kind for all tests. One that kills it must start it again.
+function Server.shared(kind)
+  kind = kind or Server.KIND
+  shared[kind] = shared[kind] or Server.new { kind = kind }
+  return shared[kind].process:poll() and shared[kind]:start() or shared[kind]
+end
+
+return Server

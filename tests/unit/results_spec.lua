@@ -1,0 +1,146 @@
+local Ledger = require "moonsmack.supervisor.ledger"
+local cjson = require "cjson"
+local histogram = require "moonsmack.results.histogram"
+local json = require "moonsmack.results.json"
+local made_up = require "tests.support.made_up"
+local tally = require "moonsmack.results.tally"
+local thresholds = require "moonsmack.results.thresholds"
+local units = require "moonsmack.support.units"
+
+describe("histograms", function()
+  it("give, once merged, the percentiles of the pooled samples within 1%", function()
+    math.randomseed(1)
+    for _ = 1, 20 do
+      local pooled, merged = {}, nil
+      for _ = 1, math.random(5) do
+        local samples, scale = {}, 10 ^ math.random(-6, 2)
+        for index = 1, math.random(400) do
+          samples[index] = scale * math.exp(3 * math.random())
+          pooled[#pooled + 1] = samples[index]
+        end
+        merged = histogram.merge(merged, made_up.tally(samples).latency)
+      end
+      table.sort(pooled)
+      local found = histogram.distribution(merged)
+      for _, percentile in ipairs(histogram.PERCENTILES) do
+        local exact = pooled[math.ceil(#pooled * percentile[2] / 1000)] * 1e6
+        assert.is_true(found[percentile[1]] >= exact - 0.001 and found[percentile[1]] <= exact * 1.01)
+      end
+      assert.near(pooled[#pooled] * 1e6, found.max, 0.001)
+    end
+  end)
+
+  it("survive the record", function()
+    local figures = tally.figures(made_up.tally { 0.001, 0.002, 0.002, 3599 }, 1)
+    local again = histogram.distribution(histogram.of(cjson.decode(json.encode(figures))))
+    for name, value in pairs(figures.latency_us) do
+      assert.near(value, again[name], value * 1e-12)
+    end
+  end)
+end)
+
+describe("a ledger", function()
+  local function ledger_with(windows)
+    local ledger = Ledger.new(1)
+    for id, window in ipairs(windows) do
+      ledger:add_phase { id = id, group = "g" .. id, clients = 1 }
+      ledger:add_window { kind = "done", phase = id, start = window[1], finish = window[2] }
+    end
+    return ledger
+  end
+
+  local function sample(second, at, count, late)
+    local sum = made_up.tally(made_up.repeated(0.001, count))
+    sum.late = late
+    return {
+      rank = 0,
+      second = second,
+      at = at,
+      entries = { { phase = 1, section = "operations", name = "a", tally = sum } },
+    }
+  end
+
+  it("leaves late operations out of the rate, and puts them in the last second", function()
+    local ledger = ledger_with { { 0, 2 } }
+    for _, each in ipairs { sample(1, 1, 10), sample(2, 2.001, 20), sample(3, 3, 1, 1), sample(4, nil, 1, 1) } do
+      ledger:add_sample(each)
+    end
+    local result = ledger:close()
+    assert.same({ 32, 2, 15 }, { result.total.ok, result.total.late, result.total.per_s })
+    assert.same({ 2, 22, 20 }, { #result.timeline, result.timeline[2].ok, result.timeline[2].per_s })
+  end)
+
+  it("measures overlapping phases once, and gaps not at all", function()
+    assert.equal(4, ledger_with({ { 0, 2 }, { 1, 3 }, { 5, 6 } }):close().duration_s)
+  end)
+
+  it("joins outages that overlap", function()
+    local ledger = ledger_with { { 0, 9 } }
+    for _, span in ipairs { { 1, 2 }, { 5, 6 }, { 1.5, 3 }, { -2, -1 } } do
+      ledger:add_outage { began = span[1], ended = span[2], cause = "x", recovered = true }
+    end
+    local outages = ledger:close().outages
+    assert.same({ 2, 1, 2, 2 }, { #outages, outages[1].start_s, outages[1].duration_s, outages[1].connections })
+  end)
+end)
+
+describe("thresholds", function()
+  local figures = { ok = 990, failed = 4, unsent = 6, per_s = 99, latency_us = { p99 = 4000, p999 = 9000 } }
+  local result = { total = figures, operations = { ["a.b"] = figures, idle = { ok = 0, failed = 0, unsent = 0 } } }
+  for expression, passes in pairs {
+    ["p99 < 5ms"] = true,
+    ["P99<4MS"] = false,
+    ["p99 <= 4000us"] = true,
+    ["a.b.p99.9 < 0.01s"] = true,
+    ["failed < 1%"] = false,
+    ["failed <= 1%"] = true,
+    ["failed == 10"] = true,
+    ["rate >= 100/s"] = false,
+    ["idle.p99 < 1h"] = false,
+    ["idle.failed < 1%"] = false,
+    ["absent.per_s > 0"] = false,
+  } do
+    it(("judge %s"):format(expression), function()
+      assert.equal(passes, thresholds.judge({ thresholds.parse(expression) }, result)[1].passed)
+    end)
+  end
+
+  it("refuse what is unclear", function()
+    for _, expression in ipairs { "p99 < 5", "p98 < 5ms", "p99 = 5ms", "failed < 1s", "", "p99 < 1ms < 2ms" } do
+      assert.equal(2, select(2, pcall(thresholds.parse, expression)).status)
+    end
+  end)
+end)
+
+describe("JSON", function()
+  it("is valid UTF-8 and reads back, whatever the text", function()
+    math.randomseed(2)
+    for _ = 1, 500 do
+      local text = made_up.noise(math.random(0, 12))
+      local back = cjson.decode(json.encode { text })[1]
+      assert.equal(json.utf8(text), back)
+      assert.equal(back, json.utf8(back))
+    end
+    assert.equal('"é\239\191\189\\\\/"\n', json.encode "é\255\\/")
+  end)
+
+  it("writes a missing figure as null, and keeps empty lists and maps apart", function()
+    local schema = json.object("b a l m", { l = json.list(json.ANY), m = json.map(json.ANY) })
+    assert.equal('{"b": null, "a": 1, "l": [], "m": {}}\n', json.encode({ a = 1, l = {}, m = {} }, schema))
+  end)
+end)
+
+describe("units", function()
+  it("read and write as people do", function()
+    assert.same(
+      { 0.25, 120, 3, 1e-5 },
+      { units.duration "250ms", units.duration "2m", units.duration "3", units.duration "10µs" }
+    )
+    assert.is_nil(units.duration "1,5s" or units.duration "-1s" or units.duration "0x10" or units.number "nan")
+    assert.same({ "1,234,567", "123", "-123,456" }, { units.count(1234567), units.count(123), units.count(-123456) })
+    assert.same(
+      { "99.9 µs", "1.00 ms", "12.3 s" },
+      { units.latency(99.9), units.latency(999.7), units.latency(12.3e6) }
+    )
+  end)
+end)
