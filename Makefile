@@ -20,8 +20,8 @@ LIBRARIES = -rdynamic -l:liblua5.1-lpeg.a -l:liblua5.1-cjson.a -l:libluajit-5.1.
 
 CORE = $(filter-out core/main.c,$(shell find core -name '*.c' | sort))
 OBJECTS = $(CORE:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
-EMBEDDED = core/api.h $(shell find lua workloads -type f | sort) \
-	lua/argparse.lua=/usr/share/lua/5.1/argparse.lua
+MODULES = $(shell find lua -name '*.lua' | sort) lua/argparse.lua
+EMBEDDED = api.cdef=$(BUILD)/api.cdef $(shell find workloads -type f | sort) $(foreach module,$(MODULES),$(module)=$(BUILD)/$(module)c)
 
 .DELETE_ON_ERROR:
 .PHONY: all demo install uninstall clean FORCE
@@ -34,6 +34,19 @@ $(BUILD)/moonsmack: $(BUILD)/core/main.o $(OBJECTS)
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/api.cdef: core/api.h
+	@mkdir -p $(@D)
+	grep -v '^#' $< >$@
+
+# As bytecode, because every thread loads its own copy of a module.
+$(BUILD)/%.luac: %.lua
+	@mkdir -p $(@D)
+	@luajit -b -g -t raw $< $@
+
+$(BUILD)/lua/argparse.luac: /usr/share/lua/5.1/argparse.lua
+	@mkdir -p $(@D)
+	@luajit -b -g -t raw $< $@
 
 # Rewritten only when the list of files changes.
 $(BUILD)/embedded.s: FORCE

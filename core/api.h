@@ -1,5 +1,5 @@
-/* Everything that Lua may call. The compiler and ffi.cdef both read this file, and the latter drops
- * the preprocessor lines, so it holds only enums, structs and prototypes.
+/* Everything that Lua may call. The compiler and ffi.cdef both read this file, the latter without
+ * its preprocessor lines, so it holds only enums, structs and prototypes.
  *
  * Times are seconds on the monotonic clock. "Suspends" means that the call takes the running task
  * off the ready queue: Lua must then yield, and is resumed when the wait is over. */

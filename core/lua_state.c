@@ -44,7 +44,7 @@ static int find_embedded_module(lua_State *lua) {
 static const char install_searcher[] = "local searcher, lpeg, cjson, header = ...\n"
                                        "table.insert(package.loaders, 2, searcher)\n"
                                        "package.preload.lpeg, package.preload.cjson = lpeg, cjson\n"
-                                       "require('ffi').cdef((header:gsub('\\n#[^\\n]*', '\\n')))";
+                                       "require('ffi').cdef(header)";
 
 lua_State *lua_state_new(void) {
     lua_State *lua = luaL_newstate();
@@ -54,7 +54,7 @@ lua_State *lua_state_new(void) {
     }
     luaL_openlibs(lua);
     size_t length = 0;
-    const char *header = ms_embedded("core/api.h", &length);
+    const char *header = ms_embedded("api.cdef", &length);
     luaL_loadstring(lua, install_searcher);
     lua_pushcfunction(lua, find_embedded_module);
     lua_pushcfunction(lua, luaopen_lpeg);

@@ -6,6 +6,10 @@
  * keeps up does not report its last few as unsent. */
 enum { CATCH_UP_NS = 100 * MILLISECOND_NS };
 
+/* An idle core is slow to wake, and the slower the longer it slept. So the task on watch wakes early
+ * by a small share of its wait, and polls until the planned start. */
+enum { EARLY_WAKE_DIVISOR = 40, LONGEST_EARLY_WAKE_NS = 150 * MICROSECOND_NS };
+
 ms_team *ms_team_new(void) { return allocate_zeroed(sizeof(ms_team)); }
 
 void ms_team_free(ms_team *team) { free(team); }
@@ -35,10 +39,15 @@ double ms_team_count_unsent(ms_team *team) {
 static void put_on_watch(ms_team *team, ms_task *task, int64_t now_ns) {
     team->on_watch = task;
     int64_t due_ns = earlier(schedule_next_ns(&team->schedule), team->end_ns);
-    if (due_ns <= now_ns)
+    if (due_ns <= now_ns) {
         loop_make_ready(this_loop, task, TASK_READY);
-    else
-        loop_sleep(this_loop, task, due_ns);
+        return;
+    }
+    if (due_ns != team->watched_ns) {
+        team->watched_ns = due_ns;
+        team->wake_ns = due_ns - earlier((due_ns - now_ns) / EARLY_WAKE_DIVISOR, LONGEST_EARLY_WAKE_NS);
+    }
+    loop_sleep(this_loop, task, team->wake_ns);
 }
 
 void team_hand_over(ms_team *team, const ms_task *task, int64_t now_ns) {

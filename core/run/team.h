@@ -10,6 +10,7 @@ struct ms_team {
     /* At a fixed rate one idle task sleeps until the next planned start, and the rest queue. */
     ms_task *on_watch;
     struct task_queue idle;
+    int64_t watched_ns, wake_ns; /* the start that it waits for, and when it wakes for that */
 };
 
 struct ms_client {

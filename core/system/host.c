@@ -1,4 +1,5 @@
 /* Small facts and services from the operating system. */
+#define OPENSSL_SUPPRESS_DEPRECATED
 #include <limits.h>
 #include <netinet/in.h>
 #include <openssl/sha.h>
@@ -51,7 +52,10 @@ void ms_random_bytes(char *out, size_t length) {
 }
 
 void ms_sha256(const char *bytes, size_t length, char *out32) {
-    SHA256((const unsigned char *)bytes, length, (unsigned char *)out32);
+    SHA256_CTX state; /* the newer calls start all of OpenSSL first, which takes milliseconds */
+    SHA256_Init(&state);
+    SHA256_Update(&state, bytes, length);
+    SHA256_Final((unsigned char *)out32, &state);
 }
 
 int ms_free_port(void) {

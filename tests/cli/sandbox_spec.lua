@@ -11,14 +11,11 @@ describe("the sandbox", function()
     local folder, temporary = process.folder(), process.folder()
     cli.expect(cli.run { "new mine", cwd = folder }, 0)
     local result = cli.record { "mine.lua --rounds 200 --transport tcp", cwd = folder, env = { TMPDIR = temporary } }
-    assert.same(
-      { "tcp", "sandbox", 200 },
-      {
-        result.server.transport,
-        result.config.target,
-        result.total.rows + result.operations.move.ok - result.operations.move.rows,
-      }
-    )
+    assert.same({ "tcp", "sandbox", 200 }, {
+      result.server.transport,
+      result.config.target,
+      result.total.rows + result.operations.move.ok - result.operations.move.rows,
+    })
     assert.same({ {}, "" }, { files.list(temporary), processes_in(temporary) })
   end)
 

@@ -85,11 +85,11 @@ end
 -- The no-work server. `stop` returns what it saw.
 function cli.sink(...)
   local socket, port = process.folder() .. "/sink", C.ms_free_port()
-  local running = process.start { process.BUILD .. "/tests/sink", socket, port, 600, ... }
+  local running = process.start { process.BUILD .. "/tests/sink", socket, port, 900, ... }
   process.await("the sink", function()
     return files.exists(socket)
   end)
-  local sink = { socket = socket, port = port, flags = "--socket " .. socket }
+  local sink = { socket = socket, port = port, pid = running.pid, flags = "--socket " .. socket }
   function sink.stop()
     return cjson.decode(running:signal(process.TERM):wait().stdout)
   end

@@ -294,9 +294,6 @@ return function(job, supervisor)
   if job.keep_stdout_clear then
     C.ms_stdout_to_stderr()
   end
-  -- libmariadb would parse the system's CA bundle again for each TLS login. Without it, OpenSSL
-  -- looks single authorities up in the system's hashed folder.
-  C.ms_set_environment("SSL_CERT_FILE", os.getenv "SSL_CERT_FILE" or "/dev/null")
   C.ms_raise_file_limit()
   if C.ms_thread_adopt() < 0 then
     problem.failed("cannot make an event loop: %s", files.cause())

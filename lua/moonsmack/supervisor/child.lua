@@ -1,5 +1,6 @@
 -- A run's process. It is a child, because a compiled endless loop ends only with its process.
 local C = require "moonsmack.core"
+local agent = require "moonsmack.runtime.agent"
 local link = require "moonsmack.support.link"
 
 --- The processes that make one run's load. Here there is one.
@@ -24,7 +25,7 @@ local SIGKILL, SIGNAL_STATUS_BASE = 9, 128
 ---@return Child
 function Child.start(job)
   local pid, fd = link.fork(function(supervisor)
-    require "moonsmack.runtime.agent"(job, supervisor)
+    agent(job, supervisor)
   end)
   return setmetatable({ pid = pid, fd = fd, rank = job.rank, size = 1 }, Child)
 end
