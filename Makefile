@@ -1,5 +1,6 @@
 # `make` builds build/moonsmack. The README lists the other targets.
 PREFIX ?= /usr/local
+LINKS ?= super-smack gen-data
 WARNINGS = -Wall -Wextra -Wshadow -Wmissing-prototypes -Wconversion $(WERROR)
 SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 ifdef SANITIZE
@@ -24,7 +25,7 @@ MODULES = $(shell find lua -name '*.lua' | sort) lua/argparse.lua
 EMBEDDED = api.cdef=$(BUILD)/api.cdef $(shell find workloads -type f | sort) $(foreach module,$(MODULES),$(module)=$(BUILD)/$(module)c)
 
 .DELETE_ON_ERROR:
-.PHONY: all demo install uninstall clean FORCE
+.PHONY: all demo install install-links uninstall clean FORCE
 
 all: $(BUILD)/moonsmack
 
@@ -66,8 +67,14 @@ demo:
 install: $(BUILD)/moonsmack
 	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/moonsmack"
 
+# Optional, since they take the names of other programs.
+install-links: install
+	for name in $(LINKS); do ln -s moonsmack "$(DESTDIR)$(PREFIX)/bin/$$name" || \
+		[ "$$(readlink "$(DESTDIR)$(PREFIX)/bin/$$name")" = moonsmack ] || exit 1; done
+
 uninstall:
-	rm -f "$(DESTDIR)$(PREFIX)/bin/moonsmack"
+	cd "$(DESTDIR)$(PREFIX)/bin" && rm -f moonsmack && \
+		for name in $(LINKS); do [ "$$(readlink $$name)" != moonsmack ] || rm $$name; done
 
 clean:
 	rm -rf build

@@ -113,6 +113,8 @@ typedef struct {
     int delimiter;          /* a byte, or -1 to take whole lines */
     bool delimiter_assumed; /* so a file that seems to use another one is refused */
     bool header;
+    bool raw;            /* quotes and blank lines are data */
+    double sample_bytes; /* if not 0, keeps every k-th line, where k is the file's size over this */
 } ms_words_source;
 
 typedef struct {
@@ -252,8 +254,8 @@ void ms_team_open(ms_team *team, const ms_window *window);
 void ms_team_stop(ms_team *team); /* ends the window now */
 double ms_team_count_unsent(ms_team *team);
 void ms_team_free(ms_team *team);
-/* `rounds` is negative for no limit. */
-ms_client *ms_client_new(ms_team *team, double seed, double owner, double rounds);
+ms_client *ms_client_new(ms_team *team, double seed, double owner);
+void ms_client_set_rounds(ms_client *client, double rounds); /* negative for no limit */
 /* After `operations` more (negative: never), ms_operation_next asks for a new connection. */
 void ms_client_connected(ms_client *client, ms_connection *connection, double operations);
 bool ms_client_has_rounds(const ms_client *client);

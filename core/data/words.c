@@ -1,5 +1,6 @@
 #include "data/words.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
@@ -84,7 +85,7 @@ static bool read_quoted(struct reader *reader, struct field *field) {
 
 static bool read_field(struct reader *reader, struct field *field) {
     *field = (struct field){reader->at, 0};
-    if (reader->at < reader->end && *reader->at == '"') return read_quoted(reader, field);
+    if (reader->at < reader->end && *reader->at == '"' && !reader->source->raw) return read_quoted(reader, field);
     for (; !at_field_end(reader); reader->at++) note_separator(reader);
     field->length = (size_t)(reader->at - field->text);
     return true;
@@ -136,11 +137,13 @@ static bool read_words(struct reader *reader, char *text, struct buffer *offsets
     bool expect_header = source->header || source->field_name;
     unsigned in_every_record = source->delimiter_assumed ? ~0U : 0;
     uint32_t used = 0;
+    uint64_t records = 0, step = 1;
+    if (source->sample_bytes > 0) step = (uint64_t)fmax(1, (double)(reader->end - text) / source->sample_bytes);
     buffer_append(offsets, &used, sizeof used);
     while (reader->at < reader->end) {
         struct record record;
         if (!read_record(reader, wanted, &record)) return false;
-        if (record.blank) continue;
+        if ((record.blank && !source->raw) || (!expect_header && ++records % step != 0)) continue;
         in_every_record &= reader->separators_seen;
         if (!wanted) wanted = record.named;
         if (!wanted || record.fields < wanted) {
@@ -157,7 +160,8 @@ static bool read_words(struct reader *reader, char *text, struct buffer *offsets
         expect_header = false;
     }
     reader->record_line = 1;
-    if (reader->words.count == 0) return refuse(reader, "the file holds no values");
+    if (reader->words.count == 0)
+        return refuse(reader, records ? "sampling leaves none of its lines" : "the file holds no values");
     return in_every_record ? refuse_separator(reader, in_every_record) : true;
 }
 

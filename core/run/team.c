@@ -75,13 +75,14 @@ int team_take_turn(ms_team *team, ms_task *task, int64_t now_ns, int64_t *planne
     return MS_SUSPENDED;
 }
 
-ms_client *ms_client_new(ms_team *team, double seed, double owner, double rounds) {
+ms_client *ms_client_new(ms_team *team, double seed, double owner) {
     ms_client *client = allocate_zeroed(sizeof *client);
     client->team = team;
     client->random_key = random_owner_key(seed, owner);
-    client->rounds_left = (int64_t)rounds;
     return client;
 }
+
+void ms_client_set_rounds(ms_client *client, double rounds) { client->rounds_left = (int64_t)rounds; }
 
 void ms_client_connected(ms_client *client, ms_connection *connection, double operations) {
     client->connection = connection;

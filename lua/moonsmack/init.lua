@@ -5,6 +5,8 @@ local address = require "moonsmack.runtime.address"
 local context = require "moonsmack.runtime.context"
 local dictionary = require "moonsmack.runtime.dictionary"
 local metrics = require "moonsmack.runtime.metrics"
+local names = require "moonsmack.support.names"
+local problem = require "moonsmack.support.problem"
 local request = require "moonsmack.runtime.request"
 local scheduler = require "moonsmack.runtime.scheduler"
 local script = require "moonsmack.runtime.script"
@@ -12,7 +14,7 @@ local script = require "moonsmack.runtime.script"
 ---@class smack
 ---@field args string[] what follows `--` on the command line
 local smack = {
-  args = context.job.args,
+  args = names.merged(context.job.args, { [0] = context.job.file.name }),
   random = require "moonsmack.runtime.random",
   dictionary = dictionary.new,
   counter = metrics.counter,
@@ -50,6 +52,36 @@ end
 ---@return number
 function smack.now()
   return C.ms_now()
+end
+
+--- An argument that must be there, unless it only gives a setting that the command line gives instead.
+---@param number integer
+---@param setting? "clients"|"rounds"
+---@return string?
+function smack.argument(number, setting)
+  local job, value = context.job, smack.args[number]
+  if setting and (job.given[setting] or setting == "rounds" and job.given.time or not (job.measures or value)) then
+    return nil
+  elseif not value and job.measures then
+    local purpose = setting and (", the number of %s; or use --%s"):format(setting, setting) or ""
+    problem.usage("%s needs argument %d (after --)%s", job.file.name, number, purpose)
+  elseif setting and not tostring(value):find "^%d+$" then
+    problem.usage('argument %d is the number of %s, so it cannot be "%s"', number, setting, value)
+  end
+  return setting == "clients" and tonumber(value) == 0 and "1" or value or ""
+end
+
+--- An iterator over the lines that gen-data would print.
+---@param rows integer
+---@param format string
+---@return fun(): string?
+function smack.gen_data(rows, format)
+  local gen_data = require "moonsmack.smack.gen_data"
+  local pieces, fault = gen_data.compile(tostring(format))
+  if not pieces or type(rows) ~= "number" then
+    script.invalid("gen_data: %s", fault or "it takes a number of rows, and a format")
+  end
+  return gen_data.rows(rows, pieces --[[@as table]])
 end
 
 return smack

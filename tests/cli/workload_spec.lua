@@ -166,6 +166,8 @@ describe("a workload", function()
     it("never repeats a unique value, and fails when there is none left", function()
       local workload = drawing '{ template = "u%02d", start = 7, count = 4, order = "unique" }'
       assert.same({ "u07", "u08", "u09", "u10" }, printed { workload, "--clients 2 --threads 2 --rounds 2" })
+      local listed = drawing '{ list = { "a", "b", "c", "d" }, order = "unique" }'
+      assert.same({ "a", "b", "c", "d" }, printed { listed, "--clients 2 --threads 2 --rounds 2" })
       printed({ workload, "--rounds 5" }, 1, "w.lua:1: this unique dictionary has run out")
     end)
 

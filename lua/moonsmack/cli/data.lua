@@ -14,6 +14,7 @@ end
 ---@param arguments table
 ---@return integer
 function data.main(arguments)
+  arguments.measures = false
   local job, progress = job_options.job(arguments), Progress.new(arguments.quiet)
   return Supervisor.with(progress, arguments.sandbox_option, function(supervisor)
     local checked = supervisor:check(job)

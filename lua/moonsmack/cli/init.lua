@@ -35,6 +35,12 @@ end
 ---@param argv string[]
 ---@return integer
 local function dispatch(argv)
+  local called_as = argv[0]:match "[^/]*$"
+  if called_as == "super-smack" then
+    return require("moonsmack.cli.super_smack").main_raw { unpack(argv) }
+  elseif called_as == "gen-data" then
+    table.insert(argv, 1, called_as)
+  end
   local words, rest = split_at_dashes(argv)
   local name = words[1] == "help" and words[2] or words[1]
   local root, by_name = parser.build(name or "")
@@ -57,6 +63,8 @@ local function dispatch(argv)
       print("\n" .. command.more_help(arguments))
     end
     return problem.OK
+  elseif command.main_raw then
+    return command.main_raw { unpack(argv, 2) }
   elseif not parsed then
     problem.usage("%s\nSee: moonsmack %s --help", with_suggestion(arguments, by_name[name]), name)
   end

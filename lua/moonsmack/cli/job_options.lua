@@ -55,7 +55,8 @@ job_options.LOAD = {
 job_options.WORKLOAD = {
   { "--set", "KEY=VALUE", "Set one of the workload's options.", many = true },
   { "--recreate", nil, "Drop the workload's tables and load them again." },
-  { "--data-dir", "DIR", "Where the workload's data files are." },
+  { "--data-dir", "DIR", "Where the workload's data files are, and where generated ones go." },
+  { "--allow-shell", nil, "Let a table's data be made by a shell command." },
 }
 
 ---@param parser any an argparse command
@@ -169,6 +170,8 @@ function job_options.job(arguments, file)
     thresholds = arguments.threshold or {},
     reload = arguments.recreate and "all" or nil,
     data_dir = arguments.data_dir,
+    allow_shell = arguments.allow_shell,
+    measures = arguments.measures ~= false,
     keep_stdout_clear = arguments.json == "-",
   } --[[@as Job]]
 end

@@ -6,7 +6,8 @@ local parser = {}
 --- A module under cli/ that is a command.
 ---@class Command
 ---@field declare fun(parser: any)
----@field main fun(arguments: table): integer the exit status
+---@field main? fun(arguments: table): integer the exit status
+---@field main_raw? fun(words: string[]): integer in place of `main`, for one that reads its own words
 ---@field more_help? fun(arguments: table): string
 
 --- Each is its name, its summary, and its module if that has another name.
@@ -17,6 +18,8 @@ parser.COMMANDS = {
   { "cleanup", "Drop a workload's tables.", "data" },
   { "list", "List the bundled workloads." },
   { "new", "Write a starter workload." },
+  { "convert", "Port a Super Smack file to a workload." },
+  { "gen-data", "Print rows of made-up data, as Super Smack's gen-data did.", "gen_data" },
   { "sandbox", "Keep a private server up, and say how to reach it." },
 }
 

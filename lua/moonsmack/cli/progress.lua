@@ -11,6 +11,8 @@ local REDRAW_S, PLAIN_LOADING_S = 0.1, 2
 ---@field quiet boolean
 ---@field is_terminal boolean
 ---@field line_shown boolean
+---@field live_only? boolean print no plain lines
+---@field phase_ended? function
 ---@field prefix string put before the live line
 ---@field load? { table: string, rows: integer, done: integer, shown_at: number }
 ---@field time? number how long the phase is to last
@@ -45,7 +47,7 @@ function Progress:status(text, keep)
     end
     io.stderr:write("\r", line, "\27[K")
     self.line_shown = true
-  elseif keep and self.prefix == "" then
+  elseif keep and not self.live_only then
     io.stderr:write(columns.printable(text) .. "\n")
   end
 end

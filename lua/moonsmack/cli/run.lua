@@ -22,7 +22,8 @@ end
 ---@param arguments table
 ---@return string
 function run.more_help(arguments)
-  local job = job_options.job { workload = arguments.workload, rest = arguments.rest, target = "sandbox" }
+  local job =
+    job_options.job { workload = arguments.workload, rest = arguments.rest, target = "sandbox", measures = false }
   local description = Supervisor.with(Progress.new(true), nil, function(supervisor)
     return supervisor:check(job).description
   end)

@@ -1,4 +1,5 @@
 -- Finds and reads the workload that a command names.
+local columns = require "moonsmack.results.columns"
 local files = require "moonsmack.support.files"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
@@ -12,6 +13,19 @@ function workload_file.bundled()
   return files.list_embedded "^workloads/([%w-]+)%.lua$"
 end
 
+--- Converts a Super Smack file in memory, and shows any doubts about it.
+---@param name string
+---@param text string
+---@param engine? string
+---@return WorkloadFile
+function workload_file.port(name, text, engine)
+  local lua, remarks = require("moonsmack.smack").convert(name, text, engine)
+  for _, remark in ipairs(remarks) do
+    io.stderr:write(remark.kind == "warning" and "warning: " .. columns.printable(remark.text) .. "\n" or "")
+  end
+  return { name = name, path = name .. " (as Lua)", text = lua, folder = files.folder_of(name) }
+end
+
 --- A file wins over a bundled workload of the same name.
 ---@param name string
 ---@return WorkloadFile
@@ -19,7 +33,11 @@ function workload_file.read(name)
   local bundled_path = ("workloads/%s.lua"):format(name)
   local bundled = not name:find "/" and files.embedded(bundled_path)
   if files.exists(name) and not (bundled and files.is_folder(name)) then
-    return { name = name, path = name, text = files.read(name, LIMIT_MIB), folder = files.folder_of(name) }
+    local text = files.read(name, LIMIT_MIB)
+    if name:lower():find "%.smack$" or text:find "^#![^\n]*super%-smack" then
+      return workload_file.port(name, text)
+    end
+    return { name = name, path = name, text = text, folder = files.folder_of(name) }
   elseif bundled then
     return { name = name, path = bundled_path, text = bundled }
   end

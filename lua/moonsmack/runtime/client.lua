@@ -3,11 +3,13 @@
 local C = require "moonsmack.core"
 local Connection = require "moonsmack.runtime.connection"
 local Workload = require "moonsmack.runtime.workload"
+local context = require "moonsmack.runtime.context"
 local names = require "moonsmack.support.names"
 local operations = require "moonsmack.runtime.operations"
 local problem = require "moonsmack.support.problem"
 local scheduler = require "moonsmack.runtime.scheduler"
 local script = require "moonsmack.runtime.script"
+local settings = require "moonsmack.runtime.settings"
 
 local yield, SUSPENDED = coroutine.yield, scheduler.SUSPENDED
 
@@ -37,7 +39,8 @@ function Client.new(team, id)
   local self = setmetatable({ team = team, plans = {}, tasks = {}, extras = {} }, Client)
   self.me = Workload.me(phase.group, id, phase.clients, phase.params)
   self.stream = phase.id * 2 ^ 24 + id
-  self.handle = C.ms_client_new(team.handle, team.settings.seed, self.stream, phase.rounds or -1)
+  self.handle = C.ms_client_new(team.handle, team.settings.seed, self.stream)
+  C.ms_client_set_rounds(self.handle, phase.rounds or -1)
   return self
 end
 
@@ -205,7 +208,7 @@ end
 function Client:attend(body, ...)
   local ok, failure = pcall(script.call, nil, body, ...)
   self.busy_since = nil
-  if not ok then
+  if not ok and failure.status ~= problem.OK then
     self.team:fail(failure)
   end
   return ok
@@ -226,10 +229,27 @@ function Client:arrive()
   end)
 end
 
-function Client:work()
+function Client:run_rounds()
   repeat
     local finished = self:run_slots()
   until finished or not self:renew()
+end
+
+--- Runs the client's rounds, or lets its `drive` hook do that. A limit from the command line wins.
+function Client:work()
+  local drive, team, given = self.plans[1].drive, self.team, context.job.given
+  if not drive then
+    return self:run_rounds()
+  end
+  scheduler.sleep_until(team.begins_at)
+  self:attend(drive, function(rounds)
+    rounds = (given.rounds or given.time) and (given.rounds or -1) or settings.readers.rounds(rounds)
+    C.ms_client_set_rounds(self.handle, rounds or script.misuse "fire takes a whole number of rounds")
+    self:run_rounds()
+    if team.failed or team.is_stopped then
+      problem.raise(problem.OK, "the phase was stopped")
+    end
+  end)
 end
 
 --- Runs the `finish` hooks, and hangs up.

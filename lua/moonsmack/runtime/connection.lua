@@ -7,6 +7,7 @@ local context = require "moonsmack.runtime.context"
 local dialects = require "moonsmack.runtime.dialects"
 local draws = require "moonsmack.runtime.draws"
 local request = require "moonsmack.runtime.request"
+local save = require "moonsmack.runtime.save"
 local scheduler = require "moonsmack.runtime.scheduler"
 local script = require "moonsmack.runtime.script"
 
@@ -127,6 +128,16 @@ end
 function Connection:value(sql, ...)
   C.ms_query(self.handle, sql, length_of(sql), bind(...), C.MS_KEEP_FIRST_ROW)
   return request.value()
+end
+
+--- Writes the column names and rows to a file, or to stdout for "-". Each field ends with a tab.
+---@param path string
+---@param sql string
+---@param ... any
+---@return integer rows
+function Connection:save(path, sql, ...)
+  C.ms_query(self.handle, sql, length_of(sql), bind(...), C.MS_KEEP_ALL_ROWS)
+  return save(path)
 end
 
 --- The same text gives the same statement, until that is closed.

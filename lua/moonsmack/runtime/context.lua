@@ -18,6 +18,8 @@
 ---@field thresholds string[]
 ---@field reload? "stale"|"all" which tables may be dropped and loaded again
 ---@field data_dir? string
+---@field allow_shell? boolean
+---@field measures boolean false if the user's command makes no load
 ---@field keep_stdout_clear? boolean
 ---@field rank integer this process's place among those that make the load, from 0
 ---@field ranks integer

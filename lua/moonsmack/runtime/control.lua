@@ -1,4 +1,5 @@
 -- What a workload's `main` gets: it starts groups of clients and waits for their results.
+local C = require "moonsmack.core"
 local Connection = require "moonsmack.runtime.connection"
 local Workload = require "moonsmack.runtime.workload"
 local dictionary = require "moonsmack.runtime.dictionary"
@@ -105,14 +106,37 @@ function Control:start(name, changes)
   return self.started[phase.id]
 end
 
---- Opens an unmeasured connection to where a group's first client goes.
----@param name? string
+--- Opens an unmeasured connection: to a group's server, to an address, or to the first client's server.
+---@param where? string|smack.Address
 ---@return smack.Connection
-function Control:connect(name)
-  if name and not self.workload.groups[name] then
-    script.invalid('no group "%s"%s', tostring(name), names.hint(name, self.workload.groups))
+function Control:connect(where)
+  local workload = self.workload
+  if type(where) == "table" then
+    return Connection.new(workload:address(where, Workload.me("", 1, 1))):open()
+  elseif where and not workload.groups[where] then
+    script.invalid('no group "%s"%s', tostring(where), names.hint(where, workload.groups))
   end
-  return Connection.new(self.workload:default_address(name)):open()
+  return Connection.new(workload:default_address(where)):open()
+end
+
+--- Runs the functions side by side, and waits for all. The first error is thrown at once.
+---@param ... function
+function Control:parallel(...)
+  local running, failure = select("#", ...), nil
+  for index, body in ipairs { ... } do
+    scheduler.spawn(function()
+      C.ms_random_key(self.job.settings.seed, -2, index)
+      local ok, caught = pcall(script.call, "main", body)
+      running, failure = running - 1, failure or not ok and caught
+      self.changes:notify()
+    end)
+  end
+  self.changes:wait(function()
+    return running == 0 or failure
+  end)
+  if failure then
+    error(failure, 0)
+  end
 end
 
 --- Runs `main` or, without one, all groups side by side. Returns when every started group has finished.

@@ -16,6 +16,9 @@ local shape = require "moonsmack.runtime.shape"
 ---@field field? integer|string a number from 1, or a name in the header
 ---@field delimiter? string
 ---@field header? boolean
+---@field raw? boolean quotes and blank lines are data
+---@field sample_bytes? integer keep every k-th line, where k is the file's size over this
+---@field name? string for messages
 ---@field list? any[]
 ---@field template? string with one integer conversion, such as "user%05d"
 ---@field count? integer how many values a template has
@@ -27,6 +30,9 @@ local FIELDS = {
   field = "number|string",
   delimiter = "string",
   header = "boolean",
+  raw = "boolean",
+  sample_bytes = "number",
+  name = "string",
   list = "table",
   template = "string",
   count = "number",
@@ -55,6 +61,19 @@ local declared = {}
 ---@type table<string, integer> for each unique dictionary, the positions that table rows use
 local reserved = {}
 
+local FILE_KEYS = { "field", "delimiter", "header", "raw", "sample_bytes" }
+
+---@param spec table
+---@param keys string[]
+---@return string
+local function signature(spec, keys)
+  local parts = {}
+  for index, key in ipairs(keys) do
+    parts[index] = ("%q"):format(tostring(spec[key]))
+  end
+  return table.concat(parts)
+end
+
 ---@param self smack.Dictionary
 ---@return number length
 local function read_file(self)
@@ -65,13 +84,14 @@ local function read_file(self)
   source.path, source.field_name, source.field = path, field_name, field_name and 0 or spec.field or 1
   source.delimiter = spec.delimiter and spec.delimiter:byte() or spec.field and (","):byte() or -1
   source.delimiter_assumed, source.header = spec.field ~= nil and not spec.delimiter, spec.header or false
-  local key = ("%q %s %q %s"):format(path, spec.field, spec.delimiter or "", spec.header)
-  local words = C.ms_words_load(key, source)
+  source.raw, source.sample_bytes = spec.raw or false, spec.sample_bytes or 0
+  local words = C.ms_words_load(path .. signature(spec, FILE_KEYS), source)
   C.ms_thread_beat()
+  local label = spec.name and ('dictionary "%s"'):format(spec.name) or "the dictionary"
   if words.error ~= nil and words.error_line > 0 then
-    problem.usage("%s:%d: %s", path, words.error_line, ffi.string(words.error))
+    problem.usage("%s:%d: %s (for %s)", path, words.error_line, ffi.string(words.error), label)
   elseif words.error ~= nil then
-    problem.usage("%scannot read the dictionary %s: %s", self.where, path, ffi.string(words.error))
+    problem.usage("%scannot read %s from %s: %s", self.where, label, path, ffi.string(words.error))
   end
   self.words, self.length = words, words.count
   return words.count
@@ -189,11 +209,13 @@ local function check(spec)
     script.invalid '"start" is for templates and for the unique order'
   elseif spec.start and not shape.is_whole(spec.start, spec.template and -2 ^ 53 or 1) then
     script.invalid '"start" must be a whole number, and positions count from 1'
-  elseif (spec.field or spec.delimiter or spec.header) and not spec.file then
-    script.invalid '"field", "delimiter" and "header" are for files'
+  elseif not spec.file and signature(spec, FILE_KEYS) ~= signature({}, FILE_KEYS) then
+    script.invalid("%s are for files", names.join(FILE_KEYS, "and"))
+  elseif spec.sample_bytes and not shape.is_whole(spec.sample_bytes, 0) then
+    script.invalid '"sample_bytes" must be a whole number'
   elseif type(spec.field) == "number" and not (shape.is_whole(spec.field, 1) and spec.field < 2 ^ 31) then
     script.invalid '"field" counts from 1'
-  elseif spec.delimiter and not spec.delimiter:find '^[^"\r\n]$' then
+  elseif spec.delimiter and not spec.delimiter:find(spec.raw and "^.$" or '^[^"\r\n]$') then
     script.invalid '"delimiter" must be one byte, such as ";" or "\\t"'
   end
 end
@@ -205,10 +227,7 @@ local dictionary = {}
 ---@return smack.Dictionary
 function dictionary.new(spec)
   check(spec)
-  local where, parts = script.where(), {}
-  for index, name in ipairs { "file", "field", "delimiter", "header", "template", "count", "start", "order" } do
-    parts[index] = tostring(spec[name])
-  end
+  local where, parts = script.where(), { signature(names.merged(spec, { list = false }), names.sorted(FIELDS)) }
   for _, item in ipairs(spec.list or {}) do
     parts[#parts + 1] = type(item) == "table" and "{}" or tostring(item)
   end

@@ -33,15 +33,21 @@ local commands = {}
 
 --- Every client's address is worked out here, so that a wrong one stops the run before any load.
 function commands.describe(workload, job)
-  local wanted = workload:wanted_address(workload.hooks.connection, Workload.me("", 1, 1))
-  local first = address.resolve(wanted, job.where)
+  local first, engine
+  local function try(hook, me)
+    local wanted = workload:wanted_address(hook, me)
+    local place = address.resolve(wanted, job.where)
+    first, engine = first or place, engine or wanted.engine
+  end
   local counts = control.split_clients(workload, job.given.clients or workload.settings.clients)
   for _, name in ipairs(workload.group_names) do
-    local hook, clients = workload.groups[name].connection, counts[name]
-    for id = 1, type(hook) == "function" and clients or 1 do
-      local place = address.resolve(workload:wanted_address(hook, Workload.me(name, id, clients)), job.where)
-      first = first or place
+    local hook = workload.groups[name].connection
+    for id = 1, type(hook) == "function" and counts[name] or 1 do
+      try(hook, Workload.me(name, id, counts[name]))
     end
+  end
+  if #workload.group_names == 0 then
+    try(workload.hooks.connection, Workload.me("", 1, 1))
   end
   local thresholds = {}
   for index, text in ipairs(shape.strings(workload.hooks.thresholds, "thresholds")) do
@@ -49,7 +55,7 @@ function commands.describe(workload, job)
   end
   local description = { description = workload.hooks.description, options = workload.options, address = first }
   description.values, description.settings = names.merged(workload.opt), workload.settings
-  description.thresholds, description.engine = thresholds, wanted.engine
+  description.thresholds, description.engine = thresholds, engine
   mail.report { kind = "described", description = description }
 end
 

@@ -11,16 +11,17 @@ local shape = require "moonsmack.runtime.shape"
 ---@field barrel boolean
 ---@field runs table<integer, function>
 ---@field shares table<string, number> each operation's weight, or its calls in a barrel
+---@field drive? fun(fire: fun(rounds: integer|string|nil))
 ---@field finish? function
 
 local operations = {}
 
 local DEFAULT_NAME = "run"
-local OPERATION_FIELDS = { run = "function!", weight = "number" }
-local EXTRA_FIELDS = { barrel = "table", finish = "function" }
+local OPERATION_FIELDS = { run = "function!", weight = "number", name = "string" }
+local EXTRA_FIELDS = { barrel = "table", drive = "function", finish = "function" }
 
 ---@param returned any
----@return table<string, { run: function, weight: number? }>
+---@return table<string, { run: function, weight: number?, name: string? }>
 local function read_operations(returned)
   if type(returned) == "function" then
     return { [DEFAULT_NAME] = { run = returned } }
@@ -107,16 +108,18 @@ function operations.plan(figure_set, settings, returned, extras)
     shape.refuse("client", '"client" returned no operation with a weight above 0')
   end
   local plan = { count = #steps, barrel = extras.barrel ~= nil, finish = extras.finish, runs = {} }
+  plan.drive = extras.drive
   plan.steps, plan.shares = ffi.new("ms_step[?]", #steps), {}
-  for name in pairs(declared) do
-    figure_set:get("operations", name) -- one that never runs is still reported
+  for key, operation in pairs(declared) do
+    figure_set:get("operations", operation.name or key) -- one that never runs is still reported
   end
   for index, step in ipairs(steps) do
     plan.steps[index - 1].amount = step.amount
     if step.name then
-      plan.steps[index - 1].figures = figure_set:get("operations", step.name)
+      local name = declared[step.name].name or step.name
+      plan.steps[index - 1].figures = figure_set:get("operations", name)
       plan.runs[index - 1] = declared[step.name].run
-      plan.shares[step.name] = (plan.shares[step.name] or 0) + step.amount
+      plan.shares[name] = (plan.shares[name] or 0) + step.amount
     end
   end
   return plan

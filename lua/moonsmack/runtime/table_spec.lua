@@ -1,8 +1,10 @@
 -- A table that a workload declares: its checks, its rows and its fingerprint.
 local C = require "moonsmack.core"
+local data_files = require "moonsmack.runtime.data_files"
 local dialects = require "moonsmack.runtime.dialects"
 local dictionary = require "moonsmack.runtime.dictionary"
 local files = require "moonsmack.support.files"
+local problem = require "moonsmack.support.problem"
 local scheduler = require "moonsmack.runtime.scheduler"
 local script = require "moonsmack.runtime.script"
 local shape = require "moonsmack.runtime.shape"
@@ -14,6 +16,8 @@ local shape = require "moonsmack.runtime.shape"
 ---@field rows integer
 ---@field min_rows? integer
 ---@field row? fun(id: integer): any ...
+---@field file? string
+---@field generate? Generator
 ---@field columns? string[]
 ---@field address smack.Address
 ---@field dialect Dialect
@@ -33,6 +37,8 @@ local FIELDS = {
   columns = "table",
   after_load = "string|table",
   connection = "table",
+  file = "string",
+  generate = "string|table",
 }
 
 ---@param given table
@@ -50,6 +56,16 @@ local function read(given, workload)
   if self.rows > 0 and not self.row or self.row and not (given.rows or given.min_rows) then
     shape.refuse(self.row and "row" or "rows", 'table %s needs both "rows" and "row", or neither', self.name)
   end
+  if given.file and self.row or given.generate and not given.file then
+    shape.refuse(
+      given.file and "file" or "generate",
+      'table %s takes "row", or "file" and perhaps "generate"',
+      self.name
+    )
+  elseif type(given.generate) == "table" then
+    shape.check(given.generate, '"generate"', { rows = "number!", format = "string!" }, "generate")
+  end
+  self.file, self.generate = given.file, given.generate
   self.create, self.after_load = shape.strings(given.create, "create"), shape.strings(given.after_load, "after_load")
   self.columns = given.columns and shape.strings(given.columns, "columns")
   self.address = given.connection and workload:address(given.connection, workload.me("", 1, 1))
@@ -83,11 +99,42 @@ function TableSpec.all(workload)
   return specs
 end
 
+---@param path string
+---@param first integer
+---@param last integer
+---@param take fun(...: any)
+local function read_rows(path, first, last, take)
+  local fields, expected = {}, nil
+  data_files.each_line(path, function(line, id, number)
+    expected = expected or data_files.split(line, fields)
+    if id >= first and id <= last then
+      local count = data_files.split(line, fields)
+      if count ~= expected then
+        problem.usage("%s:%d: this line has %d fields, and the first has %d", path, number, count, expected)
+      end
+      take(unpack(fields, 1, count))
+    end
+  end)
+end
+
+--- Makes the data file if it must, and counts its rows.
+function TableSpec:find_rows()
+  if self.generate then
+    data_files.generate(self.file --[[@as string]], self.generate)
+  end
+  if self.file then
+    self.rows = data_files.each_line(data_files.find(self.file), function() end)
+  end
+end
+
 --- Hands the values of rows `first` to `last` to `take`. They depend only on the table and the id.
 ---@param first integer
 ---@param last integer
 ---@param take fun(...: any)
 function TableSpec:make_rows(first, last, take)
+  if self.file then
+    return read_rows(data_files.find(self.file), first, last, take)
+  end
   local task, row = scheduler.current(), self.row --[[@as function]]
   dictionary.begin_rows()
   for id = first, last do

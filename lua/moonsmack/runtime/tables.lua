@@ -2,6 +2,7 @@
 -- comment; one without the right mark is never dropped unless that was asked for.
 local C = require "moonsmack.core"
 local Connection = require "moonsmack.runtime.connection"
+local data_files = require "moonsmack.runtime.data_files"
 local mail = require "moonsmack.runtime.mail"
 local problem = require "moonsmack.support.problem"
 local scheduler = require "moonsmack.runtime.scheduler"
@@ -88,8 +89,8 @@ end
 local function loaders_for(spec)
   local definition = table.concat(spec.create):lower()
   local numbered = definition:find "auto_increment" or definition:find "serial" or definition:find "identity"
-  local leaves_key = spec.columns ~= nil
-  if numbered and spec.rows > 0 then
+  local leaves_key = spec.columns or spec.file
+  if numbered and spec.row and spec.rows > 0 then
     spec:make_rows(1, 1, function(first)
       leaves_key = leaves_key or first == nil
     end)
@@ -157,6 +158,9 @@ end
 function tables.prepare(specs, job, handlers)
   local findings, fingerprints, reload = {}, {}, job.reload == "all"
   for index, spec in ipairs(specs) do
+    if not spec.min_rows then
+      spec:find_rows() -- its mark depends on them
+    end
     fingerprints[index] = spec:fingerprint()
     findings[index] = with_connection(spec, "looking at", function(db)
       return inspect(db, spec, fingerprints[index])
@@ -165,6 +169,16 @@ function tables.prepare(specs, job, handlers)
       problem.failed("table %s %s; --recreate drops it and loads it again", spec.name, findings[index].fault)
     end
     reload = reload or findings[index].fault ~= nil
+  end
+  for index, spec in ipairs(specs) do
+    local will_load = reload or findings[index].missing
+    if will_load and #spec.create == 0 then
+      problem.failed('table %s must be made, but it has no "create"', spec.name)
+    elseif will_load and spec.min_rows then
+      spec:find_rows() -- before anything is dropped
+    elseif type(spec.generate) == "table" or spec.generate and job.allow_shell then
+      data_files.generate(spec.file --[[@as string]], spec.generate) -- a dictionary may need it
+    end
   end
   for index = reload and #specs or 0, 1, -1 do
     if not findings[index].missing then

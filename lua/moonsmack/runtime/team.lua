@@ -33,6 +33,8 @@ local scheduler = require "moonsmack.runtime.scheduler"
 ---@field clients Client[]
 ---@field stage "connecting"|"running"|"released"|"closed"
 ---@field pending integer clients that have not finished this stage
+---@field is_stopped? boolean ended before its time
+---@field begins_at number the warm-up
 ---@field starts_at number
 ---@field ends_at number
 ---@field grace number how long operations may run on after the end
@@ -105,7 +107,7 @@ function Team:stop(grace)
   self.grace = math.min(self.grace, grace or math.huge)
   if self.stage == "running" then
     C.ms_team_stop(self.handle)
-    self.ends_at = math.min(self.ends_at, C.ms_now())
+    self.is_stopped, self.ends_at = true, math.min(self.ends_at, C.ms_now())
     for _, client in ipairs(self.clients) do
       for task in pairs(client.tasks) do
         scheduler.wake(task)
@@ -134,7 +136,7 @@ function Team:go(window)
   opening.seed, opening.owner = self.settings.seed, -self.clients[1].stream
   opening.poisson = self.settings.arrival == "poisson"
   C.ms_team_open(self.handle, opening)
-  self.starts_at, self.ends_at = window.start, window.finish
+  self.begins_at, self.starts_at, self.ends_at = window.begin, window.start, window.finish
   self:enter "running"
 end
 

@@ -168,7 +168,7 @@ end
 ---@param params? table
 ---@return smack.Me
 function Workload.me(group, id, clients, params)
-  return { id = id, clients = clients, group = group, slot = 1, params = params or {} }
+  return { id = id, clients = clients, group = group, slot = 1, params = names.merged(params) }
 end
 
 --- For tables, `main` and `check`: where the first client of a group goes.

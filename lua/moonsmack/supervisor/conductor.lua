@@ -140,7 +140,9 @@ function handlers.closed(self, message)
   if self:is_last(message) then
     self.stages[message.phase] = "closed"
     if not self.give_up_at then
-      self.crew:send_first { kind = "result", phase = message.phase, result = self.ledger:phase_result(message.phase) }
+      local result = { kind = "result", phase = message.phase, result = self.ledger:phase_result(message.phase) }
+      self:show("phase_ended", result)
+      self.crew:send_first(result)
     end
   end
 end
