@@ -2,4 +2,4 @@ std = "luajit"
 max_line_length = 120
 exclude_files = { "build" }
 self = false
-files["tests"] = { std = "+busted" }
+files["tests"] = { std = "+busted", max_line_length = 150 } -- whole messages and workloads are quoted

@@ -22,7 +22,8 @@ LIBRARIES = -rdynamic -l:liblua5.1-lpeg.a -l:liblua5.1-cjson.a -l:libluajit-5.1.
 CORE = $(filter-out core/main.c,$(shell find core -name '*.c' | sort))
 OBJECTS = $(CORE:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 MODULES = $(shell find lua -name '*.lua' | sort) lua/argparse.lua
-EMBEDDED = api.cdef=$(BUILD)/api.cdef $(shell find workloads -type f | sort) $(foreach module,$(MODULES),$(module)=$(BUILD)/$(module)c)
+EMBEDDED = api.cdef=$(BUILD)/api.cdef chart.js=/usr/share/javascript/chart.js/chart.min.js \
+	$(shell find workloads lua -type f -not -path "lua/*.lua" | sort) $(foreach module,$(MODULES),$(module)=$(BUILD)/$(module)c)
 
 .DELETE_ON_ERROR:
 .PHONY: all demo install install-links uninstall clean FORCE
@@ -61,8 +62,9 @@ $(BUILD)/embedded.o: $(BUILD)/embedded.s $(foreach file,$(EMBEDDED),$(lastword $
 demo:
 	@.ci/packages build sandbox
 	@$(MAKE) -s $(JOBS) all
-	$(BUILD)/moonsmack run select-key --clients 4 --time 5s --transport socket
-	$(BUILD)/moonsmack run select-key --clients 4 --time 5s --transport tcp
+	@rm -rf build/demo
+	$(BUILD)/moonsmack sweep select-key --vary transport=socket,tcp --vary clients=1,4,16 \
+		--repeat 8 --time 1s --warmup 0.1s --out build/demo
 
 install: $(BUILD)/moonsmack
 	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/moonsmack"

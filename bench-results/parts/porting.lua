@@ -18,7 +18,8 @@ local SELECT_KEY = [[
 dictionary "name" { type "rand"; source_type "file"; source "logins.dat"; delim ","; }
 query "find" { query "SELECT * FROM login WHERE name = '$name'"; type "select"; parsed "y"; }
 client "c" { query_barrel "1 find"; }
-main { c.init(); c.set_num_rounds($2); c.create_threads($1); c.connect(); c.unload_query_barrel(); c.collect_threads(); }
+main { c.init(); c.set_num_rounds($2); c.create_threads($1);
+  c.connect(); c.unload_query_barrel(); c.collect_threads(); }
 ]]
 
 return function()

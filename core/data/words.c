@@ -99,7 +99,7 @@ static struct field trimmed(struct field field) {
 
 static bool is_named(struct field field, const char *name) {
     field = trimmed(field);
-    return field.length == strlen(name) && strncasecmp(field.text, name, field.length) == 0;
+    return name && field.length == strlen(name) && strncasecmp(field.text, name, field.length) == 0;
 }
 
 struct record {
@@ -146,7 +146,7 @@ static bool read_words(struct reader *reader, char *text, struct buffer *offsets
         if ((record.blank && !source->raw) || (!expect_header && ++records % step != 0)) continue;
         in_every_record &= reader->separators_seen;
         if (!wanted) wanted = record.named;
-        if (!wanted || record.fields < wanted) {
+        if (!wanted || record.fields < wanted || (!expect_header && !record.wanted.text)) {
             if (in_every_record) return refuse_separator(reader, in_every_record);
             if (!wanted) return refuse(reader, "the header has no field named \"%s\"", source->field_name);
             return refuse(reader, "field %d is wanted, but this line has only %d", wanted, record.fields);

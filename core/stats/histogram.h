@@ -19,7 +19,7 @@ static inline int histogram_index(uint64_t ns) {
 
 /* The largest duration that belongs in the bucket. */
 static inline uint64_t histogram_upper_ns(int index) {
-    int shift = index < HISTOGRAM_SUB_BUCKETS ? 0 : (index >> HISTOGRAM_SUB_BITS) - 1;
+    int shift = index < HISTOGRAM_SUB_BUCKETS ? 0 : ((index >> HISTOGRAM_SUB_BITS) - 1) & 63;
     return (((uint64_t)(index - (shift << HISTOGRAM_SUB_BITS)) + 1) << shift) - 1;
 }
 

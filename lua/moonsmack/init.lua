@@ -26,7 +26,10 @@ local smack = {
 ---@return smack.Connection
 function smack.connect(changes)
   local client = scheduler.current().client
-  local place = client and client.db.address or context.default_address()
+  if not context.workload then
+    script.misuse "connections can be opened in hooks, not while the file loads"
+  end
+  local place = client and client.db.address or context.workload:default_address()
   if changes and next(changes) then
     place = address.complete(address.overlay(place, address.read(changes)))
   end

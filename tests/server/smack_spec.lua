@@ -69,16 +69,13 @@ describe("a port #mariadb", function()
       .. dictionary("n", "unique", "list", "ignored")
       .. query("q", "DO '$l', '$t', '$u', $n")
       .. client("c", "5 q")
-    assert.same(
-      {
-        "DO 'a', 'x', '%u000', 0",
-        "DO ' b', 'y', '%u001', 1",
-        "DO '', 'x', '%u002', 2",
-        "DO 'c,d', 'y', '%u003', 3",
-        "DO 'a', 'x', '%u004', 4",
-      },
-      sent(text .. main(1, 1))
-    )
+    assert.same({
+      "DO 'a', 'x', '%u000', 0",
+      "DO ' b', 'y', '%u001', 1",
+      "DO '', 'x', '%u002', 2",
+      "DO 'c,d', 'y', '%u003', 3",
+      "DO 'a', 'x', '%u004', 4",
+    }, sent(text .. main(1, 1)))
   end)
 
   it("keeps unique apart across clients, and seq private to each", function()
@@ -113,14 +110,11 @@ describe("a port #mariadb", function()
       .. query("raw", "DO '$end ?'", 'parsed "true";')
       .. client("c", "1 nil 1 b 1 raw")
     local word = "it\\'s $end ]] \\\\ %s ?"
-    assert.same(
-      {
-        ("DO '%s', '?', '%%%s%%' # ]] ?"):format(word, word),
-        ("DO '%s$end', '$end', 1 # %s"):format(word, word),
-        "DO '$end ?'",
-      },
-      sent(text .. main(1, 1))
-    )
+    assert.same({
+      ("DO '%s', '?', '%%%s%%' # ]] ?"):format(word, word),
+      ("DO '%s$end', '$end', 1 # %s"):format(word, word),
+      "DO '$end ?'",
+    }, sent(text .. main(1, 1)))
   end)
 
   it("follows main: variables, statements around and between rounds, phases, statistics and saved results", function()

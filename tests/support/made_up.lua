@@ -1,6 +1,8 @@
 -- Made-up timings and texts, for tests that need no run.
 local C = require "moonsmack.core"
 local collector = require "moonsmack.runtime.collector"
+local names = require "moonsmack.support.names"
+local tally = require "moonsmack.results.tally"
 
 local made_up = {}
 
@@ -14,12 +16,12 @@ end
 
 -- Through the core's own histogram.
 function made_up.tally(seconds)
-  local figures, tally = C.ms_figures_new(), {}
+  local figures, sum = C.ms_figures_new(), {}
   for _, each in ipairs(seconds) do
     C.ms_figures_record(figures, each)
   end
-  collector.take(figures, tally)
-  return tally
+  collector.take(figures, sum)
+  return sum
 end
 
 function made_up.noise(length)
@@ -28,6 +30,22 @@ function made_up.noise(length)
     bytes[index] = string.char(math.random(0, 255))
   end
   return table.concat(bytes)
+end
+
+function made_up.normal()
+  return math.sqrt(-2 * math.log(1 - math.random())) * math.cos(2 * math.pi * math.random())
+end
+
+-- A whole record of a one-second run. Without `latencies` it has no histogram.
+function made_up.record(config, per_s, latencies)
+  local total = tally.figures(latencies and made_up.tally(latencies) or {}, 1)
+  local result = { format = 1, status = "ok", duration_s = 1, total = total, operations = { run = total } }
+  total.per_s, result.config = per_s, names.merged({ workload = "w", options = {}, clients = 1 }, config)
+  for name in ("server phases errors outages thresholds counters timers warnings client timeline hosts"):gmatch "%S+" do
+    result[name] = {}
+  end
+  result.connect = { count = 0 }
+  return result
 end
 
 return made_up

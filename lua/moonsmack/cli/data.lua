@@ -16,7 +16,7 @@ end
 function data.main(arguments)
   arguments.measures = false
   local job, progress = job_options.job(arguments), Progress.new(arguments.quiet)
-  return Supervisor.with(progress, arguments.sandbox_option, function(supervisor)
+  return Supervisor.with(progress, arguments, function(supervisor)
     local checked = supervisor:check(job)
     if checked.job.where.sandbox then
       progress:warning { text = "the target is a sandbox, which starts empty and is gone afterwards; see --target" }

@@ -114,7 +114,7 @@ local function password_of(arguments)
     local typed = C.ms_prompt_secret "Password: "
     given[1] = typed ~= nil and ffi.string(typed) or ""
   end
-  return type(given) == "table" and given[1] or given
+  return (type(given) == "table" and given[1] or given) --[[@as string?]]
 end
 
 local SANDBOXES = { sandbox = "mysql", ["sandbox:mysql"] = "mysql", ["sandbox:postgres"] = "postgres" }
@@ -152,6 +152,12 @@ function job_options.where(arguments)
   return where
 end
 
+---@param arguments table
+---@return Settings
+function job_options.settings(arguments)
+  return read_all(settings.readers, arguments, {}, "--%s")
+end
+
 ---@param arguments table what argparse made of the command line, with `rest` for what follows "--"
 ---@param file? WorkloadFile if it has been read already
 ---@return Job
@@ -161,8 +167,9 @@ function job_options.job(arguments, file)
     local name, value = pair:match "^%s*([^=]-)%s*=(.*)$"
     set[name or problem.usage("--set takes KEY=VALUE, not %s", pair)] = value
   end
-  return {
-    given = read_all(settings.readers, arguments, {}, "--%s"),
+  ---@type table
+  local job = {
+    given = job_options.settings(arguments),
     where = job_options.where(arguments),
     file = file or workload_file.read(arguments.workload),
     set = set,
@@ -173,7 +180,8 @@ function job_options.job(arguments, file)
     allow_shell = arguments.allow_shell,
     measures = arguments.measures ~= false,
     keep_stdout_clear = arguments.json == "-",
-  } --[[@as Job]]
+  }
+  return job
 end
 
 return job_options

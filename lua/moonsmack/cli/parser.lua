@@ -13,6 +13,10 @@ local parser = {}
 --- Each is its name, its summary, and its module if that has another name.
 parser.COMMANDS = {
   { "run", "Run a workload and report on it." },
+  { "sweep", "Run a workload over a grid of settings, with repeats and statistics." },
+  { "capacity", "Find the highest rate that holds the thresholds." },
+  { "compare", "Tell whether two sets of results really differ." },
+  { "report", "Show saved results as text, HTML, Markdown, CSV or JSON." },
   { "prepare", "Create and load a workload's tables.", "data" },
   { "check", "Run a workload's check on its data.", "data" },
   { "cleanup", "Drop a workload's tables.", "data" },

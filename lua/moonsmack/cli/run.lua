@@ -24,7 +24,7 @@ end
 function run.more_help(arguments)
   local job =
     job_options.job { workload = arguments.workload, rest = arguments.rest, target = "sandbox", measures = false }
-  local description = Supervisor.with(Progress.new(true), nil, function(supervisor)
+  local description = Supervisor.with(Progress.new(true), {}, function(supervisor)
     return supervisor:check(job).description
   end)
   local rows, defaults = {}, outcome.public_options(description.values)
@@ -72,7 +72,7 @@ function run.main(arguments)
   if arguments.json and arguments.json ~= "-" then
     files.check_writable(arguments.json)
   end
-  return Supervisor.with(progress, arguments.sandbox_option, function(supervisor)
+  return Supervisor.with(progress, arguments, function(supervisor)
     local result, status = supervisor:run(supervisor:check(job))
     return run.deliver(result, status, arguments.json, progress, terminal.render)
   end)

@@ -18,8 +18,8 @@ end
 function sandbox.main(arguments)
   local engine = job_options.where({ target = arguments.target or "sandbox" }).sandbox
     or problem.usage "--target must be sandbox or sandbox:postgres"
-  return Supervisor.with(Progress.new(false), arguments.sandbox_option, function(supervisor)
-    local server = supervisor:sandbox(engine)
+  return Supervisor.with(Progress.new(false), arguments, function(supervisor)
+    local server = supervisor:sandbox(engine --[[@as string]])
     print("The sandbox is up. Ctrl-C removes it, with its data.\n\n" .. server.advice)
     while not C.ms_interrupted() do
       if not server:is_up() then

@@ -58,7 +58,7 @@ function super_smack.main_raw(words)
     progress:clear()
     printed[message.phase] = io.stdout:write(classic.render(message.result))
   end
-  return Supervisor.with(progress, arguments.sandbox_option, function(supervisor)
+  return Supervisor.with(progress, arguments, function(supervisor)
     local result, status = supervisor:run(supervisor:check(job))
     return run.deliver(result, status, arguments.json, progress, function()
       local rest = {}

@@ -29,9 +29,9 @@ function columns.render(rows, left)
     local cells = {}
     for index, cell in ipairs(row) do
       local padding, text = (" "):rep(widths[index] - columns.width(cell)), columns.printable(cell)
-      cells[index] = index <= (left or 1) and text .. padding or padding .. text
+      cells[index] = index <= (left or 1) and text .. (index < #row and padding or "") or padding .. text
     end
-    lines[number] = table.concat(cells, "  "):gsub(" +$", "")
+    lines[number] = table.concat(cells, "  "):match "^.*%S" or ""
   end
   return table.concat(lines, "\n")
 end

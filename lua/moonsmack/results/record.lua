@@ -8,6 +8,7 @@ local json = require "moonsmack.results.json"
 ---@field error? string
 ---@field started_at string
 ---@field duration_s? number
+---@field sweep? { point: integer, repeat: integer, params: table<string, any>, varied: string[] }
 ---@field config table
 ---@field server table
 ---@field total Figures
@@ -54,9 +55,10 @@ record.CONFIG = object(
 )
 
 record.SCHEMA = object(
-  [[format! moonsmack:string status!:string error:string started_at:string duration_s config! server! total!
+  [[format! moonsmack:string status!:string error:string started_at:string duration_s sweep config! server! total!
     operations! phases! connect! errors! outages! thresholds! counters! timers! warnings! client! timeline!]],
   {
+    sweep = object("point! repeat! params! varied!", { params = map(json.ANY), varied = STRINGS }),
     config = record.CONFIG,
     server = object "engine:string version:string transport:string tls:boolean tls_cipher:string wire:string",
     total = FIGURES,

@@ -1,23 +1,27 @@
--- One run's summary, for a terminal.
+-- Sections, for a terminal.
 local columns = require "moonsmack.results.columns"
-local describe = require "moonsmack.results.describe"
+local sections = require "moonsmack.results.sections"
 
 local terminal = {}
+
+---@param list Section[]
+---@return string
+function terminal.sections(list)
+  local parts = {}
+  for index, section in ipairs(sections.filled(list)) do
+    local rows = section.rows or section.pairs or {}
+    for number, line in ipairs(section.lines or {}) do
+      rows[number] = { line }
+    end
+    parts[index] = columns.render(rows, section.pairs and 2 or section.left)
+  end
+  return table.concat(parts, "\n\n") .. "\n"
+end
 
 ---@param result Record
 ---@return string
 function terminal.render(result)
-  local heading = {
-    { "Workload", result.config.workload },
-    { "Server", describe.server(result) },
-    { "Load", describe.load(result) },
-  }
-  local parts = {
-    columns.render(heading, 2),
-    columns.render(describe.operations(result)),
-    columns.render(describe.details(result), 2),
-  }
-  return table.concat(parts, "\n\n") .. "\n"
+  return terminal.sections(sections.of_run(result))
 end
 
 return terminal

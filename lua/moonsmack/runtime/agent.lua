@@ -191,59 +191,59 @@ function Agent:follow(part)
 end
 
 --- What the agent does with each kind of message.
----@type table<string, fun(self: Agent, message: Message)>
+---@type table<string, fun(agent: Agent, message: Message)>
 local handlers = {}
 
-function handlers.start(self, message)
-  self.next_worker = next(self.parts) and self.next_worker or 0
+function handlers.start(agent, message)
+  agent.next_worker = next(agent.parts) and agent.next_worker or 0
   for _, phase in ipairs(message.phases) do
-    local part = { phase = phase, clients = 0, threads = {}, grace = deadlines.grace(self.job.settings) }
+    local part = { phase = phase, clients = 0, threads = {}, grace = deadlines.grace(agent.job.settings) }
     part.replies = { ready = {}, done = {}, closed = {} }
-    local ok, failure = pcall(self.deal, self, part)
+    local ok, failure = pcall(agent.deal, agent, part)
     if not ok then
       return mail.report_failure(script.explain(failure))
     end
-    self.parts[phase.id] = part
-    scheduler.spawn(self.follow, self, part)
+    agent.parts[phase.id] = part
+    scheduler.spawn(agent.follow, agent, part)
   end
 end
 
-function handlers.go(self, message)
+function handlers.go(agent, message)
   local begin = C.ms_now() + LEAD_S
   for id in pairs(message.rates) do
-    begin = begin + self.parts[id].clients * self.job.settings.pipeline * LEAD_PER_CLIENT_S
+    begin = begin + agent.parts[id].clients * agent.job.settings.pipeline * LEAD_PER_CLIENT_S
   end
-  local start = begin + self.job.settings.warmup
-  if not self.origin then
-    self.origin = start
-    scheduler.spawn(self.sample_each_second, self)
+  local start = begin + agent.job.settings.warmup
+  if not agent.origin then
+    agent.origin = start
+    scheduler.spawn(agent.sample_each_second, agent)
   end
   for id, rate in pairs(message.rates) do
-    local part = self.parts[id]
+    local part = agent.parts[id]
     part.window = { begin = begin, start = start, finish = start + (part.phase.time or math.huge), rate = rate or nil }
     tell_workers(part, { kind = "go", window = part.window })
-    self:report_window("window", part)
+    agent:report_window("window", part)
   end
 end
 
-function handlers.stop(self, message)
-  for id, part in pairs(self.parts) do
+function handlers.stop(agent, message)
+  for id, part in pairs(agent.parts) do
     if part.window and not part.released and (message.phase or id) == id then
       part.window.finish = math.min(part.window.finish, C.ms_now())
       part.grace = message.phase and part.grace or deadlines.GRACE_AFTER_STOP_S
       tell_workers(part, { kind = "stop", grace = part.grace })
-      self:report_window("window", part)
+      agent:report_window("window", part)
     end
   end
 end
 
-function handlers.release(self, message)
-  self.parts[message.phase].released = true
-  tell_workers(self.parts[message.phase], { kind = "release" })
+function handlers.release(agent, message)
+  agent.parts[message.phase].released = true
+  tell_workers(agent.parts[message.phase], { kind = "release" })
 end
 
-function handlers.ready(self, message)
-  local replies = self.parts[message.phase].replies[message.kind]
+function handlers.ready(agent, message)
+  local replies = agent.parts[message.phase].replies[message.kind]
   replies[message.thread] = replies[message.thread] or message
 end
 handlers.done, handlers.closed = handlers.ready, handlers.ready
@@ -252,19 +252,19 @@ function handlers.figures(_, message)
   collector.watch(message)
 end
 
-function handlers.outage(self, message)
-  message.began, message.ended = message.began - self.origin, message.ended - self.origin
+function handlers.outage(agent, message)
+  message.began, message.ended = message.began - agent.origin, message.ended - agent.origin
   mail.report(message)
 end
 
-function handlers.result(self, message)
-  mail.post(self.director, message)
+function handlers.result(agent, message)
+  mail.post(agent.director, message)
 end
 
-function handlers.finish(self)
-  self:send_sample()
+function handlers.finish(agent)
+  agent:send_sample()
   io.stdout:flush()
-  mail.report { kind = "final", usage = self.meter.usage, threads = #self.workers }
+  mail.report { kind = "final", usage = agent.meter.usage, threads = #agent.workers }
   C.ms_exit(0)
 end
 

@@ -14,6 +14,7 @@
 ---@field given Settings from the command line
 ---@field settings Settings those, over the workload's, over the defaults
 ---@field set table<string, string> workload options
+---@field varied? table<string, boolean> those that a sweep sets; true if a hook may be all that reads one
 ---@field args string[]
 ---@field thresholds string[]
 ---@field reload? "stale"|"all" which tables may be dropped and loaded again
@@ -26,7 +27,7 @@
 
 ---@class Context
 ---@field job Job
----@field default_address fun(): smack.Address for connections made outside any client
+---@field workload? Workload once it has loaded
 local context = {}
 
 return context

@@ -82,7 +82,7 @@ local function plan_phase(self, name, changes)
   local phase = { id = #self.started + 1, group = name, params = changes.params }
   local split = control.split_clients(workload, self.job.settings.clients)[name]
   phase.clients = not given.clients and start.clients or split
-  phase.rate, phase.reconnect_every = wanted.rate, wanted.reconnect_every
+  phase.rate, phase.reconnect_every = wanted.rate or nil, wanted.reconnect_every
   phase.shares_rate = given.rate ~= nil or not (start.rate or group.settings.rate)
   phase.reservations, phase.time = dictionary.reservations(), settings.DEFAULT_TIME
   for _, layer in ipairs { workload.settings, group.settings, start, given } do
@@ -116,7 +116,7 @@ function Control:connect(where)
   elseif where and not workload.groups[where] then
     script.invalid('no group "%s"%s', tostring(where), names.hint(where, workload.groups))
   end
-  return Connection.new(workload:default_address(where)):open()
+  return Connection.new(workload:default_address(where --[[@as string?]])):open()
 end
 
 --- Runs the functions side by side, and waits for all. The first error is thrown at once.

@@ -46,7 +46,7 @@ function FigureSet:get(section, name, note)
     mail.AGENT,
     { kind = "figures", phase = self.phase, section = section, name = name, note = note, pointer = pointer }
   )
-  return found
+  return self.sections[section][name]
 end
 
 --- The name of the operation whose figures these are.

@@ -1,5 +1,6 @@
 -- Finds typos in a workload's files without running the lines that hold them.
 local bit = require "bit"
+---@type any
 local jit_util = require "jit.util"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"

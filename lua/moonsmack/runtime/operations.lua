@@ -116,7 +116,7 @@ function operations.plan(figure_set, settings, returned, extras)
   for index, step in ipairs(steps) do
     plan.steps[index - 1].amount = step.amount
     if step.name then
-      local name = declared[step.name].name or step.name
+      local name = declared[step.name].name or step.name --[[@as string]]
       plan.steps[index - 1].figures = figure_set:get("operations", name)
       plan.runs[index - 1] = declared[step.name].run
       plan.shares[name] = (plan.shares[name] or 0) + step.amount

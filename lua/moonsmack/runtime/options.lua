@@ -2,6 +2,7 @@
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local script = require "moonsmack.runtime.script"
+local settings = require "moonsmack.runtime.settings"
 local shape = require "moonsmack.runtime.shape"
 local units = require "moonsmack.support.units"
 
@@ -55,20 +56,20 @@ end
 
 --- The table that hooks get as `opt`. Reading an undeclared name from it is an error.
 ---@param declared table<string, smack.Option>
----@param set table<string, string>
----@param path string
+---@param job Job
 ---@return table<string, any>
-function options.values(declared, set, path)
-  local values = {}
+function options.values(declared, job)
+  local values, known = {}, names.merged(declared, job.varied and settings.readers)
   for name, option in pairs(declared) do
     values[name] = option.default
   end
-  for written, text in pairs(set) do
+  for written, text in pairs(job.set) do
     local name = declared[written] and written or written:gsub("%-", "_")
-    if not declared[name] then
-      problem.usage('%s: no option "%s"%s', path, written, names.hint(name, declared))
+    if declared[name] then
+      values[name] = read_value(name, declared[name], text)
+    elseif not (job.varied and job.varied[written]) or names.nearest(name, known) and #name > 4 then
+      problem.usage('%s: no option "%s"%s', job.file.path, written, names.hint(name, known))
     end
-    values[name] = read_value(name, declared[name], text)
   end
   return setmetatable(values, {
     __index = function(_, name)

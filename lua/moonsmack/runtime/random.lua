@@ -80,7 +80,7 @@ end
 ---@param deviation? number as a share of the range; 1/6 if left out
 ---@return integer
 function random.gaussian(low, high, deviation)
-  return low + C.ms_random_gaussian(span(low, high), parameter(deviation or 1 / 6, "the deviation", 10))
+  return low + C.ms_random_gaussian(span(low, high), parameter(deviation or (1 / 6), "the deviation", 10))
 end
 
 --- The lowest `size` of the range gets `traffic` of the draws, evenly.

@@ -153,37 +153,36 @@ function request.value()
   return nil
 end
 
+---@param row table
+---@param name any
+---@return any
+local function field_by_name(row, name)
+  return rawget(row, getmetatable(row).positions[name] or 0)
+end
+
 --- The metatable that lets the rows of one result be read by column name.
----@param positions table<string, integer>
 ---@return table
-local function by_name(positions)
-  return {
-    __index = function(row, name)
-      return rawget(row, positions[name] or 0)
-    end,
-  }
+local function by_name()
+  return { positions = {}, __index = field_by_name }
 end
 
 ---@return table[]
 function request.rows()
   request.count()
-  local rows, row, column, positions, names = {}, {}, 0, {}, nil
+  local rows, column, names = {}, 0, {}
   local offset, last = 0, C.ms_reply_cells_length()
   local kind, text
   while offset < last do
     kind, text, offset = request.cell(offset)
-    if kind == C.MS_CELL_ROW then
-      row, column = setmetatable({}, names), 0
-      rows[#rows + 1] = row
-    elseif kind == C.MS_CELL_RESULT then
-      positions, column = {}, 0
-      names = by_name(positions)
+    column = column + 1
+    if kind == C.MS_CELL_RESULT then
+      names, column = by_name(), 0
     elseif kind == C.MS_CELL_NAME then
-      column = column + 1
-      positions[text] = positions[text] or column
+      names.positions[text or ""] = names.positions[text] or column
+    elseif kind == C.MS_CELL_ROW then
+      rows[#rows + 1], column = setmetatable({}, names), 0
     else
-      column = column + 1
-      row[column] = value_of(kind, text)
+      rows[#rows][column] = value_of(kind, text)
     end
   end
   return rows

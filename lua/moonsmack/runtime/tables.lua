@@ -89,7 +89,7 @@ end
 local function loaders_for(spec)
   local definition = table.concat(spec.create):lower()
   local numbered = definition:find "auto_increment" or definition:find "serial" or definition:find "identity"
-  local leaves_key = spec.columns or spec.file
+  local leaves_key = (spec.columns or spec.file) ~= nil
   if numbered and spec.row and spec.rows > 0 then
     spec:make_rows(1, 1, function(first)
       leaves_key = leaves_key or first == nil

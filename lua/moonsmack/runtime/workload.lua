@@ -124,21 +124,16 @@ end
 ---@return Workload
 function Workload.load(job)
   context.job = job
-  context.default_address = function()
-    return script.misuse "connections can be opened in hooks, not while the file loads" --[[@as smack.Address]]
-  end
   local hooks = run_file(job)
   shape.check(hooks, "what the workload returns", FIELDS)
   local self = setmetatable({ hooks = hooks, groups = read_groups(hooks) }, Workload)
   self.group_names, self.settings = names.sorted(self.groups), Workload.read_settings(hooks)
   self.options = options.declare(hooks.options)
-  self.opt = options.values(self.options, job.set, job.file.path)
+  self.opt = options.values(self.options, job)
   if job.command == "describe" then
     lint.check_members("opt%.", self.options, "option")
   end
-  context.default_address = function()
-    return self:default_address()
-  end
+  context.workload = self
   return self
 end
 

@@ -117,6 +117,7 @@ function Scope:value(terms)
   if #terms == 1 then
     return self:term(terms[1])
   end
+  ---@type string[], string?
   local parts, constant = {}, ""
   for index, term in ipairs(terms) do
     local value = self:term(term)

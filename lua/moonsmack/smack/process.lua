@@ -40,19 +40,19 @@ function ProcessWriter.save_call(model, query, file)
 end
 
 --- Statements that read the same in the caller and in a worker. Each gives a line of Lua.
----@type table<string, fun(self: ProcessWriter, arguments: Term[][]): string>
+---@type table<string, fun(writer: ProcessWriter, arguments: Term[][]): string>
 local ACTIONS = {}
 
-function ACTIONS.print(self, arguments)
-  return ("print(%s)"):format(self.scope:text(arguments[1]))
+function ACTIONS.print(writer, arguments)
+  return ("print(%s)"):format(writer.scope:text(arguments[1]))
 end
 
-function ACTIONS.query(self, arguments)
-  return ("db:query(%s)"):format(self.scope:text(arguments[1]))
+function ACTIONS.query(writer, arguments)
+  return ("db:query(%s)"):format(writer.scope:text(arguments[1]))
 end
 
-function ACTIONS.sleep(self, arguments)
-  local scope = self.scope
+function ACTIONS.sleep(writer, arguments)
+  local scope = writer.scope
   local seconds, millis = scope:number(scope:value(arguments[1]), false), scope:number(scope:value(arguments[2]), false)
   if tonumber(seconds) and tonumber(millis) then
     return ("smack.sleep(%.14g)"):format(seconds + millis / 1000)
@@ -60,13 +60,17 @@ function ACTIONS.sleep(self, arguments)
   return ("smack.sleep(tonumber(%s) + tonumber(%s) / 1000)"):format(seconds, millis)
 end
 
-function ACTIONS.run_save_result(self, arguments)
-  local model, name, file = self.port.model, self.scope:value(arguments[1]), self.scope:text(arguments[2])
+function ACTIONS.run_save_result(writer, arguments)
+  local model, name, file = writer.port.model, writer.scope:value(arguments[1]), writer.scope:text(arguments[2])
   if name.constant then
-    return self.save_call(model, model:find("query", name.constant, arguments[1][1].at, "define it before main"), file)
+    return writer.save_call(
+      model,
+      model:find("query", name.constant, arguments[1][1].at, "define it before main"),
+      file
+    )
   end
-  self.port.saves_by_name = true
-  self.scope:use(name, false)
+  writer.port.saves_by_name = true
+  writer.scope:use(name, false)
   return ('assert(saved[%s], "no such query")(db, %s)'):format(name.lua, file)
 end
 

@@ -30,7 +30,7 @@ function Source.new(name, text)
   text = text:find "\n" and text:gsub("\r\n", "\n") or text:gsub("\r", "\n")
   local line_starts = { 1 }
   for start in text:gmatch "\n()" do
-    line_starts[#line_starts + 1] = start
+    line_starts[#line_starts + 1] = start --[[@as integer]]
   end
   return setmetatable(
     { name = name, text = text, line_starts = line_starts, remarks = {}, unsaid = 0, said = {} },
@@ -97,8 +97,9 @@ end
 ---@param position integer
 ---@param format string the cause, and then the remedy
 ---@param ... any
+---@return any never
 function Source:fail(position, format, ...)
-  problem.usage("%s: %s\n%s", self:place(position), format:format(...), self:excerpt(position))
+  return problem.usage("%s: %s\n%s", self:place(position), format:format(...), self:excerpt(position))
 end
 
 ---@param kind "warning"|"note"

@@ -82,92 +82,92 @@ function Conductor:go()
   end
 end
 
----@type table<string, fun(self: Conductor, message: Message)>
+---@type table<string, fun(run: Conductor, message: Message)>
 local handlers = {}
 
-function handlers.start(self, message)
-  if self.give_up_at then
+function handlers.start(run, message)
+  if run.give_up_at then
     return
   end
   for _, plan in ipairs(message.phases) do
-    self.ledger:add_phase(plan)
-    self.stages[plan.id] = "connecting"
-    self:show("connecting", plan)
+    run.ledger:add_phase(plan)
+    run.stages[plan.id] = "connecting"
+    run:show("connecting", plan)
   end
-  self.crew:send_all(message)
+  run.crew:send_all(message)
 end
 
-function handlers.ready(self, message)
-  self.ledger.server = message.server or self.ledger.server
-  self.ledger.transports = names.merged(self.ledger.transports, message.transports)
-  if self:is_last(message) then
-    self.stages[message.phase] = "ready"
-    if #self:phases_in "connecting" == 0 and not self.give_up_at then
-      self:go()
+function handlers.ready(run, message)
+  run.ledger.server = message.server or run.ledger.server
+  run.ledger.transports = names.merged(run.ledger.transports, message.transports)
+  if run:is_last(message) then
+    run.stages[message.phase] = "ready"
+    if #run:phases_in "connecting" == 0 and not run.give_up_at then
+      run:go()
     end
   end
 end
 
-function handlers.stop(self, message)
-  self.replies["stop" .. message.phase] = 1
-  self.crew:send_all { kind = "stop", phase = message.phase }
+function handlers.stop(run, message)
+  run.replies["stop" .. message.phase] = 1
+  run.crew:send_all { kind = "stop", phase = message.phase }
 end
 
-function handlers.window(self, message)
-  self.ledger:add_window(message)
+function handlers.window(run, message)
+  run.ledger:add_window(message)
 end
 
-function handlers.sample(self, message)
-  local entry = self.ledger:add_sample(message)
+function handlers.sample(run, message)
+  local entry = run.ledger:add_sample(message)
   if entry then
-    self:show("second", entry)
+    run:show("second", entry)
   end
 end
 
-function handlers.outage(self, message)
-  self.ledger:add_outage(message)
+function handlers.outage(run, message)
+  run.ledger:add_outage(message)
 end
 
-function handlers.done(self, message)
-  self.ledger:add_window(message)
-  if self:is_last(message) then
-    self.stages[message.phase] = "closing"
-    self.crew:send_all { kind = "release", phase = message.phase }
+function handlers.done(run, message)
+  run.ledger:add_window(message)
+  if run:is_last(message) then
+    run.stages[message.phase] = "closing"
+    run.crew:send_all { kind = "release", phase = message.phase }
   end
 end
 
-function handlers.closed(self, message)
-  if self:is_last(message) then
-    self.stages[message.phase] = "closed"
-    if not self.give_up_at then
-      local result = { kind = "result", phase = message.phase, result = self.ledger:phase_result(message.phase) }
-      self:show("phase_ended", result)
-      self.crew:send_first(result)
+function handlers.closed(run, message)
+  if run:is_last(message) then
+    run.stages[message.phase] = "closed"
+    if not run.give_up_at then
+      local result = { kind = "result", phase = message.phase, result = run.ledger:phase_result(message.phase) }
+      run:show("phase_ended", result)
+      run.crew:send_first(result)
     end
   end
 end
 
-function handlers.described(self, message)
-  self.description = message.description
+function handlers.described(run, message)
+  run.description = message.description
 end
 
-function handlers.finished(self)
-  self.finished = true
+function handlers.finished(run)
+  run.finished = true
 end
 
-function handlers.failed(self, message)
-  self.failure = self.failure or not self.interrupted and { message = message.message, status = message.status } or nil
-  self:stop()
+function handlers.failed(run, message)
+  run.failure = run.failure or not run.interrupted and { message = message.message, status = message.status } or nil
+  run:stop()
 end
 
-function handlers.final(self, message)
-  self.finals[message.rank] = message
+function handlers.final(run, message)
+  run.finals[message.rank] = message
 end
 
-function handlers.gone(self, message)
-  if not self.finals[message.rank] then
-    self.finals[message.rank], self.give_up_at = message, 0
-    self.failure = self.failure or { status = problem.FAILED, message = "the run's process " .. message.how }
+function handlers.gone(run, message)
+  if not run.finals[message.rank] then
+    run.finals[message.rank], run.give_up_at = message, 0
+    run.failure = run.failure or { status = problem.FAILED, message = "the run's process " .. message.how }
   end
 end
 

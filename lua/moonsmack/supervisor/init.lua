@@ -2,6 +2,7 @@
 -- each job to a child, and outlives whatever becomes of that.
 local Child = require "moonsmack.supervisor.child"
 local Conductor = require "moonsmack.supervisor.conductor"
+local Ledger = require "moonsmack.supervisor.ledger"
 local Sandbox = require "moonsmack.supervisor.sandbox"
 local files = require "moonsmack.support.files"
 local names = require "moonsmack.support.names"
@@ -26,12 +27,12 @@ Supervisor.__index = Supervisor
 --- Calls `body` with a supervisor, and removes its sandboxes afterwards.
 ---@generic T
 ---@param observer Observer
----@param sandbox_options string[]?
+---@param arguments { sandbox_option: string[]? }
 ---@param body fun(supervisor: Supervisor): T
 ---@return T
-function Supervisor.with(observer, sandbox_options, body)
+function Supervisor.with(observer, arguments, body)
   local self =
-    setmetatable({ observer = observer, sandbox_options = sandbox_options or {}, sandboxes = {} }, Supervisor)
+    setmetatable({ observer = observer, sandbox_options = arguments.sandbox_option or {}, sandboxes = {} }, Supervisor)
   local ok, result = xpcall(body, function(failure)
     return problem.is(failure) and failure or debug.traceback(failure, 2)
   end, self)
@@ -149,6 +150,16 @@ function Supervisor:run(checked)
     or thresholds.all_passed(result) and problem.OK
     or problem.GATE
   return result, status
+end
+
+--- The record of a run that could not begin.
+---@param job Job
+---@param message string
+---@return Record
+function Supervisor.failed_record(job, message)
+  local never = { ledger = Ledger.new(1), finals = {}, peak_clients = 0, failure = { message = message } }
+  job = names.merged({ settings = names.merged(settings.DEFAULTS, job.given) }, job)
+  return outcome.record(job, { values = job.set } --[[@as Description]], {}, never --[[@as Conductor]], os.time())
 end
 
 return Supervisor

@@ -68,7 +68,7 @@ function Timeline:add(sample, sum, windows_end)
     if second <= complete and second - 1 < windows_end - SHORTEST_ENTRY_S then
       self.open[second], carried = nil, tally.add(carried, slot.tally)
       if slot.at then -- a paused process skips seconds
-        entry, carried = self:close(carried, math.min(slot.at, windows_end)), {}
+        entry, carried = self:close(carried, math.min(slot.at --[[@as number]], windows_end)), {}
       end
     end
   end

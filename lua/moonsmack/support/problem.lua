@@ -15,6 +15,7 @@ local problem = { OK = 0, FAILED = 1, USAGE = 2, GATE = 3, INTERRUPTED = 130 }
 
 ---@param status integer
 ---@param message string
+---@return any never
 function problem.raise(status, message)
   error(setmetatable({ message = message, status = status }, Problem), 0)
 end
@@ -22,8 +23,9 @@ end
 --- Bad usage, or an invalid input file.
 ---@param format string
 ---@param ... any
+---@return any never so that it can follow "or"
 function problem.usage(format, ...)
-  problem.raise(problem.USAGE, format:format(...))
+  return problem.raise(problem.USAGE, format:format(...))
 end
 
 --- The job was valid, but could not be done.

@@ -66,6 +66,17 @@ function units.seconds(seconds)
   return units.latency(seconds * 1e6)
 end
 
+--- A rough length of time, as in "3 min 20 s".
+---@param seconds number
+---@return string
+function units.span(seconds)
+  local minutes = math.floor(seconds / 60)
+  if minutes >= 60 then
+    return ("%d h %d min"):format(minutes / 60, minutes % 60)
+  end
+  return minutes > 0 and ("%d min %d s"):format(minutes, seconds % 60) or ("%d s"):format(math.ceil(seconds))
+end
+
 ---@param share number? from 0 to 1
 ---@return string
 function units.percent(share)

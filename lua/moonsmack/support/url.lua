@@ -53,7 +53,7 @@ function url.parse(text)
     host, port = (place or authority):match "^([^:%[%]]*):?(%d*)$"
   end
   if not host or path:find "@" then
-    problem.usage "--target has a malformed host or port; put IPv6 in [brackets], and percent-encode / ? @ in a password"
+    problem.usage "--target has a malformed host or port; put IPv6 in [brackets], and percent-encode a password"
   end
   local parsed = { engine = ENGINES[scheme:lower()], user = decoded(user), password = decoded(password) }
   parsed.host, parsed.port, parsed.database = decoded(host), decoded(port), decoded(path)

@@ -1,0 +1,95 @@
+-- moonsmack compare
+local Progress = require "moonsmack.cli.progress"
+local comparison = require "moonsmack.results.comparison"
+local files = require "moonsmack.support.files"
+local json = require "moonsmack.results.json"
+local problem = require "moonsmack.support.problem"
+local store = require "moonsmack.results.store"
+local terminal = require "moonsmack.results.terminal"
+local units = require "moonsmack.support.units"
+
+local compare = {}
+
+local SIDE = json.object "runs mean"
+local SCHEMA = json.object("points warnings", {
+  warnings = json.list { kind = "string" },
+  points = json.list(
+    json.object(
+      "params label:string metric:string a b ratio low high clear:boolean regression:boolean text:string",
+      { params = json.map(json.ANY), a = SIDE, b = SIDE }
+    )
+  ),
+})
+
+---@param parser any
+function compare.declare(parser)
+  parser:argument("a", "The baseline: a result file, or a folder of them."):argname "A"
+  parser:argument("b", "The results to judge."):argname "B"
+  parser:option("--fail-on-regression", "Exit with 3 if B is shown to be worse by more than this."):argname "PERCENT"
+  parser:option("--json", "Write the comparison here; - is stdout."):argname "FILE"
+end
+
+---@param matches Match[]
+---@return Section
+local function table_of(matches)
+  local rows = { { "point", "finding", "figure", "A", "B", "runs" } }
+  for index, each in ipairs(matches) do
+    local show = each.metric == "p99" and units.latency or units.figure
+    rows[index + 1] = {
+      each.label,
+      each.text .. (each.regression and "  REGRESSION" or ""),
+      each.metric == "p99" and "p99" or "per s",
+      show(each.a.mean),
+      show(each.b.mean),
+      ("%d, %d"):format(each.a.runs, each.b.runs),
+    }
+  end
+  return { title = "Points", rows = rows, left = 3 }
+end
+
+---@param matches Match[]
+---@return Match? one with too few runs to be judged
+local function too_few(matches)
+  for _, each in ipairs(matches) do
+    if math.min(each.a.runs, each.b.runs) < comparison.LEAST_REPEATS then
+      return each
+    end
+  end
+end
+
+---@param arguments table
+---@return integer
+function compare.main(arguments)
+  local margin = arguments.fail_on_regression
+  local percent = margin and units.number(margin:match "^(.-)%s*%%$")
+  if margin and not (percent and percent >= 0 and percent < 100) then
+    problem.usage('--fail-on-regression takes a percentage such as 5%%, not "%s"', margin)
+  end
+  local result = comparison.of(store.read(arguments.a), (store.read(arguments.b)))
+  for _, text in ipairs(result.warnings) do
+    Progress.new(true):warning { text = text }
+  end
+  if #result.points == 0 then
+    problem.usage("%s and %s have no point in common", arguments.a, arguments.b)
+  end
+  local unfit = percent and too_few(result.points)
+  local regressions = percent and not unfit and comparison.find_regressions(result.points, percent / 100) or 0
+  for _, each in ipairs(result.points) do
+    each.error, each.freedom = nil, nil
+  end
+  if arguments.json and arguments.json ~= "-" then
+    files.replace(arguments.json, json.encode(result, SCHEMA))
+  end
+  io.stdout:write(
+    arguments.json == "-" and json.encode(result, SCHEMA) or terminal.sections { table_of(result.points) }
+  )
+  if unfit then
+    local text = "cannot judge a regression on fewer than %d repeats a side; %s has %d and %d"
+    problem.usage(text, comparison.LEAST_REPEATS, unfit.label, unfit.a.runs, unfit.b.runs)
+  elseif regressions > 0 then
+    problem.raise(problem.GATE, ("B is more than %s worse at %s"):format(margin, units.plural(regressions, "point")))
+  end
+  return problem.OK
+end
+
+return compare

@@ -1,0 +1,172 @@
+-- moonsmack sweep
+local Progress = require "moonsmack.cli.progress"
+local Supervisor = require "moonsmack.supervisor"
+local Sweep = require "moonsmack.supervisor.sweep"
+local SweepFolder = require "moonsmack.supervisor.sweep_folder"
+local files = require "moonsmack.support.files"
+local grid = require "moonsmack.supervisor.grid"
+local job_options = require "moonsmack.cli.job_options"
+local json = require "moonsmack.results.json"
+local names = require "moonsmack.support.names"
+local outcome = require "moonsmack.supervisor.outcome"
+local problem = require "moonsmack.support.problem"
+local sections = require "moonsmack.results.sections"
+local settings = require "moonsmack.runtime.settings"
+local store = require "moonsmack.results.store"
+local terminal = require "moonsmack.results.terminal"
+local units = require "moonsmack.support.units"
+local url = require "moonsmack.support.url"
+local workload_file = require "moonsmack.cli.workload_file"
+
+local sweep = { more_help = require("moonsmack.cli.run").more_help }
+
+local DEFAULT_REPEATS = 5
+
+---@param parser any
+function sweep.declare(parser)
+  job_options.declare_group(parser, "Sweep", {
+    {
+      "--vary",
+      "KEY=A,B,C",
+      "A run option, target, workload or a workload's option. Ranges: 1..64*2, 100..500+100.",
+      many = true,
+    },
+    { "--repeat", "N", "Runs of each point (default 5)." },
+    { "--out", "DIR", "Where the results go. The same command resumes there." },
+    { "--before", "COMMAND", "Run before each run, with the point in MOONSMACK_KEY variables." },
+    { "--after", "COMMAND", "Run after each run, likewise." },
+    { "--reload-each-run", nil, "Drop and load the tables before every run." },
+  })
+  job_options.declare(parser, true)
+end
+
+--- The options that can vary, and whether each is a flag.
+---@return table<string, boolean>
+local function variable_options()
+  local options = { workload = false }
+  for _, rows in ipairs { job_options.WHERE, job_options.LOAD, job_options.WORKLOAD } do
+    for _, row in ipairs(rows) do
+      options[row[1]:match("[%w-]+$"):sub(3):gsub("%-", "_")] = row[2] == nil
+    end
+  end
+  return options
+end
+
+local FIXED = names.set { "password", "set", "threshold", "sandbox_option", "sandbox_cpus", "recreate", "allow_shell" }
+local SWITCHES = { ["true"] = true, on = true, yes = true, ["false"] = false, off = false, no = false }
+
+---@param text string
+---@return string
+local function without_password(text)
+  return text:find "://" and url.format(url.parse(text)) or text
+end
+
+--- A key that is no run option is the workload's. "set." before it settles any doubt.
+---@param arguments table
+---@param values table<string, string>
+---@param read fun(name: string): WorkloadFile
+---@return SweepPoint
+local function point_of(arguments, values, read)
+  local own, params, options = names.merged(arguments, { set = { unpack(arguments.set) } }), {}, variable_options()
+  local hook_only = {}
+  own.seed = nil -- that is the sweep's
+  for key, text in pairs(values) do
+    local name = key:gsub("%-", "_")
+    params[key] = units.number(text) or text
+    if FIXED[name] then
+      problem.usage("%s cannot be varied", key)
+    elseif options[name] == nil then
+      hook_only[key] = (arguments.before or arguments.after) ~= nil
+      table.insert(own.set, key:gsub("^set%.", "") .. "=" .. text)
+      params[key] = outcome.public_options({ [key] = params[key] })[key]
+    elseif options[name] and SWITCHES[text:lower()] == nil then
+      problem.usage('--vary %s takes true and false, not "%s"', key, text)
+    elseif options[name] then
+      own[name] = SWITCHES[text:lower()]
+    else
+      own[name], params[key] = text, name == "target" and without_password(text) or params[key]
+    end
+  end
+  local job = job_options.job(own, read(own.workload))
+  job.varied = hook_only
+  job.reload = arguments.reload_each_run and "all" or arguments.recreate and "stale" or nil
+  return { job = job, params = params }
+end
+
+--- What must stay the same for a sweep to be resumed.
+---@param arguments table
+---@param points SweepPoint[]
+---@return table<string, string>
+local function plan_of(arguments, points)
+  local parts, params, texts = {}, {}, {}
+  for name, value in pairs(arguments) do
+    local matters = not names.set({ "out", "quiet", "password", "vary", "recreate", "command", "sweep" })[name]
+    value = name == "target" and without_password(value) or value
+    parts["--" .. name:gsub("_", "-")] = matters and json.encode(value) or nil
+  end
+  for index, point in ipairs(points) do
+    params[index], texts[point.job.file.text] = point.params, true
+  end
+  parts["--vary"], parts["the workload's text"] = json.encode(params), table.concat(names.sorted(texts))
+  return parts
+end
+
+---@param summary Summary
+---@return integer
+local function status_of(summary)
+  local status = problem.OK
+  for _, point in ipairs(summary.points) do
+    if point.status ~= "ok" then
+      return problem.FAILED
+    end
+    status = point.thresholds_passed == false and problem.GATE or status
+  end
+  return status
+end
+
+---@param arguments table
+---@param read? fun(name: string): WorkloadFile
+---@return integer
+function sweep.main(arguments, read)
+  local repeats, expected = settings.whole(1, 1000)(arguments["repeat"] or DEFAULT_REPEATS)
+  local seed = job_options.settings(arguments).seed
+  arguments["repeat"] = repeats or problem.usage("--repeat must be %s", expected)
+  local folder = SweepFolder.new(arguments.out or problem.usage "a sweep needs --out DIR, for its results", true)
+  local axes, keys, points, workloads = {}, {}, {}, {}
+  for index, text in ipairs(arguments.vary) do
+    axes[index] = grid.axis(text)
+    keys[index] = axes[index].key
+  end
+  for index, values in ipairs(grid.points(axes, repeats)) do
+    points[index] = point_of(arguments, values, function(name)
+      workloads[name] = workloads[name] or (read or workload_file.read)(name)
+      return workloads[name]
+    end)
+  end
+
+  local progress = Progress.new(arguments.quiet)
+  progress.live_only = true
+  local work = Sweep.new { progress = progress, folder = folder, keys = keys, points = points }
+  work.before, work.after = arguments.before, arguments.after
+  local finished, failure = pcall(Supervisor.with, progress, arguments, function(supervisor)
+    work.supervisor = supervisor
+    work:check()
+    seed = folder:agree(plan_of(arguments, points), seed or Supervisor.random_seed())
+    work:run(grid.turns(#points, repeats, seed))
+    return true
+  end)
+  progress:clear()
+  if not finished and not (problem.is(failure) and failure.status == problem.INTERRUPTED) then
+    error(failure, 0)
+  elseif not finished then
+    if files.is_folder(folder:file "runs") and #files.list(folder:file "runs") > 0 then
+      folder:summarise((store.read(folder.path)))
+    end
+    problem.raise(problem.INTERRUPTED, "interrupted; the same command resumes the sweep")
+  end
+  local summary = folder:summarise((store.read(folder.path)))
+  io.stdout:write(terminal.sections(sections.of_summary(summary)), "\nReport: ", folder:file "report.html", "\n")
+  return work.hook_failed and problem.FAILED or status_of(summary)
+end
+
+return sweep

@@ -1,0 +1,180 @@
+-- Sorts runs into points: sets of repeats of one set-up.
+local names = require "moonsmack.support.names"
+local record = require "moonsmack.results.record"
+
+---@class Point
+---@field params table<string, any>
+---@field id string the same for the same values
+---@field records Record[]
+---@field ok Record[] those that ran to their end
+---@field figures? Figures of all those together, once it has been summarised
+---@field histogram? Histogram
+
+local points = {}
+
+--- In the order in which they are tried as a point's name. Options come after the first few.
+local LEADING = { "workload", "transport", "clients", "rate", "pipeline" }
+local TRAILING = [[threads tls compress wire arrival reconnect_every args target time_s rounds warmup_s on_error
+  timeout_s cpus sandbox_cpus ranks]]
+
+--- A run's set-up, flattened, and the order of its keys. It leaves out the seed.
+---@param result Record
+---@return table<string, any> values
+---@return string[] keys
+function points.set_up(result)
+  local config, keys = result.config, { unpack(LEADING) }
+  local values = names.merged(config, { args = #(config.args or {}) > 0 and table.concat(config.args, " ") })
+  for _, name in ipairs(names.sorted(config.options)) do
+    local key = record.CONFIG.fields[name] and "set." .. name or name
+    keys[#keys + 1], values[key] = key, config.options[name]
+  end
+  for key in TRAILING:gmatch "%S+" do
+    keys[#keys + 1] = key
+  end
+  return values, keys
+end
+
+---@param values table
+---@param keys string[]
+---@return string
+local function id_of(values, keys)
+  local parts = {}
+  for index, key in ipairs(keys) do
+    parts[index] = ("%q"):format(tostring(values[key] or false))
+  end
+  return table.concat(parts)
+end
+
+---@param sets { values: table }[][]
+---@param keys string[]
+---@return integer
+local function count_points(sets, keys)
+  local seen, count = {}, 0
+  for side, records in ipairs(sets) do
+    for _, result in ipairs(records) do
+      local id = side .. id_of(result.values, keys)
+      count, seen[id] = count + (seen[id] and 0 or 1), true
+    end
+  end
+  return count
+end
+
+--- What tells points apart: what a sweep varied or, for other runs, the settings that differ within
+--- one of the sets. A setting that only follows an earlier one, as threads follow clients, is left out.
+---@param sets Record[][]
+---@return string[] keys
+---@return boolean from_sweep
+function points.keys(sets)
+  local first = sets[1][1].sweep
+  local from_sweep, candidates, listed = first ~= nil, {}, {}
+  local finished = {}
+  for side, records in ipairs(sets) do
+    finished[side] = {}
+    for _, result in ipairs(records) do
+      local own = result.sweep and names.sorted(result.sweep.params)
+      from_sweep = from_sweep
+          and own
+          and first
+          and table.concat(own, "\0") == table.concat(names.sorted(first.params), "\0")
+        or false
+      local values, keys = points.set_up(result)
+      finished[side][#finished[side] + 1] = result.duration_s and { values = values } or nil
+      for _, key in ipairs(keys) do
+        candidates[#candidates + 1], listed[key] = not listed[key] and key or nil, true
+      end
+    end
+  end
+  if from_sweep and first then
+    return first.varied, true
+  end
+  local keys, count = {}, count_points(finished, {})
+  for _, key in ipairs(candidates) do
+    keys[#keys + 1] = key
+    local with_it = count_points(finished, keys)
+    keys[#keys], count = with_it > count and key or nil, with_it
+  end
+  return keys, false
+end
+
+---@param a Point
+---@param b Point
+---@param keys string[]
+---@return boolean
+local function comes_before(a, b, keys)
+  for _, key in ipairs(keys) do
+    local left, right = a.params[key], b.params[key]
+    if left ~= right then
+      return type(left) == "number" and type(right) == "number" and left < right
+        or not (type(left) == "number" and type(right) == "number") and tostring(left) < tostring(right)
+    end
+  end
+  return false
+end
+
+--- In a sweep's own order, or else by their values.
+---@param records Record[]
+---@param keys string[]
+---@param from_sweep boolean
+---@return Point[]
+function points.group(records, keys, from_sweep)
+  local list, by_id = {}, {}
+  for _, result in ipairs(records) do
+    local values = from_sweep and result.sweep.params or points.set_up(result)
+    local id = id_of(values, keys)
+    if not by_id[id] then
+      by_id[id] = { id = id, params = {}, records = {}, ok = {} }
+      list[#list + 1] = by_id[id]
+      for _, key in ipairs(keys) do
+        by_id[id].params[key] = values[key]
+      end
+    end
+    table.insert(by_id[id].records, result)
+    by_id[id].ok[#by_id[id].ok + 1] = result.status == "ok" and result.total.per_s and result or nil
+  end
+  table.sort(list, function(a, b)
+    if from_sweep then
+      return a.records[1].sweep.point < b.records[1].sweep.point
+    end
+    return comes_before(a, b, keys)
+  end)
+  return list
+end
+
+--- "transport=tcp, clients=4"
+---@param params table<string, any>
+---@param keys string[]
+---@param except? string
+---@return string
+function points.label(params, keys, except)
+  local parts = {}
+  for _, key in ipairs(keys) do
+    parts[#parts + 1] = key ~= except and ("%s=%s"):format(key, params[key] == nil and "none" or params[key]) or nil
+  end
+  return table.concat(parts, ", ")
+end
+
+--- What two points are compared by. At a fixed rate the throughput is given, so it is the latency.
+---@param a Point
+---@param b Point
+---@return "per_s"|"p99"
+function points.metric(a, b)
+  return a.records[1].config.rate and b.records[1].config.rate and "p99" or "per_s"
+end
+
+--- Each finished run's value. A run in which nothing worked has the worst latency there is.
+---@param point Point
+---@param metric string "per_s", or a field of a distribution
+---@return number[]
+function points.values(point, metric)
+  local WORST_LATENCY_US = 3600e6
+  local values = {}
+  for index, result in ipairs(point.ok) do
+    local total = result.total
+    values[index] = metric == "per_s" and total.per_s
+      or total.latency_us and total.latency_us[metric]
+      or WORST_LATENCY_US
+  end
+  return values
+end
+
+return points

@@ -1,0 +1,143 @@
+-- The content of a report, as plain text in sections that any renderer can lay out.
+local describe = require "moonsmack.results.describe"
+local names = require "moonsmack.support.names"
+local points = require "moonsmack.results.points"
+local units = require "moonsmack.support.units"
+
+--- It has one of `rows` (the first is the heading), `pairs` (label and text) and `lines`.
+---@class Section
+---@field title string
+---@field rows? string[][]
+---@field left? integer how many columns of `rows` hold labels
+---@field pairs? string[][]
+---@field lines? string[]
+
+local sections = {}
+
+---@param result Record
+---@return Section[]
+function sections.of_run(result)
+  local heading = { { "Workload", result.config.workload }, { "Server", describe.server(result) } }
+  heading[3] = { "Load", describe.load(result) }
+  return {
+    { title = "Run", pairs = heading },
+    { title = "Operations", rows = describe.operations(result) },
+    { title = "Details", pairs = describe.details(result) },
+  }
+end
+
+--- What a saved report adds to what the terminal showed as the run went.
+---@param result Record
+---@return Section
+function sections.doubts(result)
+  local lines = { unpack(result.warnings) }
+  lines[#lines + 1] = result.error and "The run failed: " .. result.error
+  return { title = "Warnings", lines = lines }
+end
+
+---@param interval Interval?
+---@param show fun(value: number?): string
+---@return string
+local function range(interval, show)
+  return interval and interval.low and ("%s to %s"):format(show(interval.low), show(interval.high)) or "-"
+end
+
+---@param point table of a summary
+---@return string
+local function remarks_on(point)
+  local remarks = { point.failed_runs > 0 and ("%d FAILED"):format(point.failed_runs) or nil }
+  remarks[#remarks + 1] = point.thresholds_passed == false and "missed a threshold" or nil
+  remarks[#remarks + 1] = (point.pipeline or 1) > 1 and "pipelined" or nil
+  remarks[#remarks + 1] = point.failed > 0 and units.plural(point.failed, "failed operation") or nil
+  remarks[#remarks + 1] = point.unsent > 0 and units.count(point.unsent) .. " unsent" or nil
+  return table.concat(remarks, ", ")
+end
+
+---@param summary Summary
+---@return string[][]
+local function point_rows(summary)
+  local rows = { { unpack(summary.varied) } }
+  for _, heading in ipairs { "runs", "per s", "95% interval", "p50", "95% interval", "p99", "95% interval", "limit", "" } do
+    table.insert(rows[1], heading)
+  end
+  for index, point in ipairs(summary.points) do
+    local row, latency, intervals = {}, point.latency_us or {}, point.latency_intervals_us
+    for column, key in ipairs(summary.varied) do
+      row[column] = point.params[key] == nil and "-" or tostring(point.params[key])
+    end
+    for _, cell in ipairs {
+      tostring(point.runs),
+      units.figure(point.per_s and point.per_s.mean),
+      range(point.per_s, units.figure),
+      units.latency(latency.p50),
+      range(intervals.p50, units.latency),
+      units.latency(latency.p99),
+      range(intervals.p99, units.latency),
+      point.bottleneck or "-",
+      remarks_on(point),
+    } do
+      row[#row + 1] = cell
+    end
+    rows[index + 1] = row
+  end
+  return rows
+end
+
+---@param summary Summary
+---@return Section[] findings the answers, the table of points, and the failures
+function sections.of_summary(summary)
+  local answers, failures, any_claim = {}, {}, false
+  for index, each in ipairs(summary.comparisons) do
+    answers[index], any_claim = each.text, any_claim or each.ratio ~= nil
+  end
+  if #answers > 0 and not any_claim then
+    answers = { "One run of each point cannot tell a difference from noise, so none is claimed. Use --repeat 5." }
+  end
+  for _, point in ipairs(summary.points) do
+    local label = #summary.varied > 0 and points.label(point.params, summary.varied) or "A run"
+    failures[#failures + 1] = point.error and ("%s failed: %s"):format(label, point.error:match "[^\n]*")
+  end
+  return {
+    { title = "Points", rows = point_rows(summary), left = #summary.varied },
+    { title = "Findings", lines = answers },
+    { title = "Failures", lines = failures },
+  }
+end
+
+--- The settings that all the runs share.
+---@param records Record[]
+---@return Section
+function sections.set_up(records)
+  local shared, keys = points.set_up(records[1])
+  local first, versions = records[1].started_at, {}
+  for _, result in ipairs(records) do
+    local values = points.set_up(result)
+    for _, key in ipairs(result.duration_s and keys or {}) do
+      shared[key] = values[key] == shared[key] and shared[key] or nil
+    end
+    first = first and result.started_at and result.started_at < first and result.started_at or first
+    versions[result.server.version or false] = true
+  end
+  versions[false] = nil
+  local rows = { { "server", table.concat(names.sorted(versions), "; ") } }
+  for _, key in ipairs(keys) do
+    rows[#rows + 1] = shared[key] and { key, tostring(shared[key]) } or nil
+  end
+  rows[#rows + 1] = #records == 1 and records[1].config.seed and { "seed", ("%.0f"):format(records[1].config.seed) }
+    or nil
+  rows[#rows + 1] = { "made", ("%s, by moonsmack %s"):format(first or "?", records[1].moonsmack or "?") }
+  return { title = "Set-up", pairs = rows }
+end
+
+--- Those that have something to show.
+---@param list Section[]
+---@return Section[]
+function sections.filled(list)
+  local filled = {}
+  for _, section in ipairs(list) do
+    filled[#filled + 1] = #(section.rows or section.pairs or section.lines) > 0 and section or nil
+  end
+  return filled
+end
+
+return sections

@@ -1,0 +1,161 @@
+-- What a set of runs comes to: each point's figures with their intervals, and how the points differ.
+local histogram = require "moonsmack.results.histogram"
+local json = require "moonsmack.results.json"
+local names = require "moonsmack.support.names"
+local points = require "moonsmack.results.points"
+local record = require "moonsmack.results.record"
+local statistics = require "moonsmack.results.statistics"
+local thresholds = require "moonsmack.results.thresholds"
+
+---@class Summary
+---@field format integer
+---@field workload string
+---@field varied string[]
+---@field points table[]
+---@field comparisons table[]
+
+local summary = {}
+
+local object, list = json.object, json.list
+local PARAMS, STRINGS, INTERVAL = json.map(json.ANY), list { kind = "string" }, object "mean low high"
+
+summary.SCHEMA = object("format! workload:string varied! points! comparisons!", {
+  varied = STRINGS,
+  points = list(
+    object(
+      [[params! status!:string runs! failed_runs! error:string per_s latency_us latency_intervals_us ok failed unsent
+      pipeline cpu_us_per_query bottleneck:string thresholds_passed:boolean]],
+      {
+        params = PARAMS,
+        per_s = INTERVAL,
+        latency_us = record.DISTRIBUTION,
+        latency_intervals_us = json.map(object "low high"),
+      }
+    )
+  ),
+  comparisons = list(
+    object(
+      "key!:string value:any base:any at! metric!:string ratio low high clear:boolean text!:string",
+      { at = PARAMS }
+    )
+  ),
+})
+
+--- The figures of several runs as one, with their histograms merged.
+---@param each Figures[]
+---@return Figures figures whose `per_s` is the mean
+---@return Histogram? merged
+function summary.pool(each)
+  ---@type table, Histogram?
+  local pooled, merged = { ok = 0, failed = 0, unsent = 0, per_s = #each > 0 and 0 or nil }, nil
+  for _, figures in ipairs(each) do
+    pooled.ok, pooled.failed, pooled.unsent =
+      pooled.ok + figures.ok, pooled.failed + figures.failed, pooled.unsent + figures.unsent
+    pooled.per_s, merged = pooled.per_s + (figures.per_s or 0) / #each, histogram.merge(merged, histogram.of(figures))
+  end
+  pooled.latency_us = histogram.distribution(merged)
+  return pooled, merged
+end
+
+---@param point Point
+---@return table
+local function figures_of(point)
+  local totals, costs, passed, failure = {}, {}, nil, nil
+  for index, result in ipairs(point.ok) do
+    totals[index], costs[#costs + 1] = result.total, result.client.cpu_us_per_query
+    if #result.thresholds > 0 then
+      passed = passed ~= false and thresholds.all_passed(result)
+    end
+  end
+  for _, result in ipairs(point.records) do
+    failure = failure or result.status ~= "ok" and (result.error or result.status) or nil
+  end
+  point.figures, point.histogram = summary.pool(totals)
+  local figures = names.merged(point.figures)
+  figures.params, figures.runs, figures.failed_runs = point.params, #point.ok, #point.records - #point.ok
+  figures.status, figures.error, figures.thresholds_passed = failure and "failed" or "ok", failure, passed
+  figures.per_s, figures.latency_intervals_us = statistics.interval(points.values(point, "per_s")), {}
+  figures.cpu_us_per_query, figures.pipeline = (statistics.interval(costs) or {}).mean, point.records[1].config.pipeline
+  for _, percentile in ipairs(figures.latency_us and histogram.PERCENTILES or {}) do
+    local name = percentile[1]
+    figures.latency_intervals_us[name] =
+      statistics.interval_around(figures.latency_us[name], points.values(point, name))
+  end
+  return figures
+end
+
+--- "socket is 1.24× tcp (1.19 to 1.30)", with the larger first.
+---@param ratio Ratio
+---@param metric string
+---@param base string
+---@param other string
+---@return string
+function summary.sentence(ratio, metric, base, other)
+  local value, low, high = ratio.ratio, ratio.low, ratio.high
+  local subject = metric == "p99" and "the p99 of " or ""
+  if not (low and high) then
+    return ("too few runs to compare %s%s and %s"):format(subject, base, other)
+  elseif value < 1 then
+    base, other, value, low, high = other, base, 1 / value, 1 / high, 1 / low
+  end
+  local digits = ratio.clear and low < 1.005 and "%.3f" or "%.2f"
+  local range = (digits .. " to " .. digits):format(low, high)
+  if not ratio.clear then
+    return ("no clear difference between %s%s and %s (%s)"):format(subject, other, base, range)
+  end
+  return ("%s%s is %s× %s (%s)"):format(subject, other, digits:format(value), base, range)
+end
+
+--- A value that reads well alone, as "tcp" does, needs no key.
+---@param key string
+---@param value any
+---@return string
+local function value_name(key, value)
+  local stands_alone = key == "transport" or key == "workload" or key == "target"
+  return stands_alone and tostring(value) or points.label({ [key] = value }, { key })
+end
+
+--- Each value of each key against its first, with the other keys held still.
+---@param grouped Point[]
+---@param keys string[]
+---@return table[]
+local function comparisons_of(grouped, keys)
+  local found, ratios = {}, {}
+  for _, key in ipairs(keys) do
+    local bases = {}
+    for _, point in ipairs(grouped) do
+      local others = points.label(point.params, keys, key)
+      local base = bases[others]
+      bases[others] = base or point
+      if base and #base.ok > 0 and #point.ok > 0 then
+        local metric, at = points.metric(base, point), names.merged(point.params)
+        at[key], ratios[#ratios + 1] = nil, statistics.ratio(points.values(base, metric), points.values(point, metric))
+        found[#ratios] = { key = key, value = point.params[key], base = base.params[key], at = at, metric = metric }
+      end
+    end
+  end
+  statistics.judge(ratios)
+  for index, each in ipairs(found) do
+    local ratio, others = ratios[index], points.label(each.at, keys, each.key)
+    each.ratio, each.low, each.high, each.clear = ratio.error and ratio.ratio, ratio.low, ratio.high, ratio.clear
+    each.text = (others ~= "" and "With " .. others .. ": " or "")
+      .. summary.sentence(ratio, each.metric, value_name(each.key, each.base), value_name(each.key, each.value))
+  end
+  return found
+end
+
+---@param records Record[]
+---@return Summary
+---@return Point[] grouped in the same order
+function summary.of(records)
+  local keys, from_sweep = points.keys { records }
+  local grouped = points.group(records, keys, from_sweep)
+  local result = { format = record.FORMAT, varied = keys, points = {}, comparisons = comparisons_of(grouped, keys) }
+  result.workload = not names.set(keys).workload and records[1].config.workload or nil
+  for index, point in ipairs(grouped) do
+    result.points[index] = figures_of(point)
+  end
+  return result, grouped
+end
+
+return summary

@@ -1,0 +1,156 @@
+-- Carries out a sweep's runs.
+local C = require "moonsmack.core"
+local Supervisor = require "moonsmack.supervisor"
+local files = require "moonsmack.support.files"
+local names = require "moonsmack.support.names"
+local points = require "moonsmack.results.points"
+local problem = require "moonsmack.support.problem"
+local record = require "moonsmack.results.record"
+local shell = require "moonsmack.support.shell"
+local units = require "moonsmack.support.units"
+
+---@class SweepPoint
+---@field job Job
+---@field params table<string, any> as shown, so with no password
+---@field checked? CheckedJob
+---@field fault? Problem why it cannot run
+
+---@class Sweep
+---@field supervisor Supervisor
+---@field progress Progress
+---@field folder SweepFolder
+---@field keys string[]
+---@field points SweepPoint[]
+---@field before? string
+---@field after? string
+---@field hook_failed? boolean
+local Sweep = {}
+Sweep.__index = Sweep
+
+local SIGINT = 2
+
+---@param fields table
+---@return Sweep
+function Sweep.new(fields)
+  return setmetatable(fields, Sweep)
+end
+
+--- A value that can never run is a mistake, and stops the sweep. One combination that cannot is a
+--- failed point.
+function Sweep:check()
+  local works = {}
+  for _, point in ipairs(self.points) do
+    local ok, result = pcall(self.supervisor.check, self.supervisor, point.job)
+    if not ok and (not problem.is(result) or result.status == problem.INTERRUPTED) then
+      error(result, 0)
+    end
+    point.checked, point.fault = ok and result or nil, not ok and result --[[@as Problem]] or nil
+    for _, key in ipairs(self.keys) do
+      local value = points.label(point.params, { key })
+      works[value] = works[value] or ok or result.status ~= problem.USAGE
+    end
+  end
+  for _, point in ipairs(self.points) do
+    for _, key in ipairs(point.fault and self.keys or {}) do
+      assert(works[points.label(point.params, { key })] or error(point.fault, 0))
+    end
+    assert(not point.fault or #self.keys > 0 or error(point.fault, 0))
+  end
+end
+
+--- Runs --before or --after, with the point's values in its environment. Returns why it failed.
+---@param which "before"|"after"
+---@param point SweepPoint
+---@param turn Turn
+---@return string?
+function Sweep:run_hook(which, point, turn)
+  if not (self[which] and point.checked) then
+    return nil
+  end
+  local engine, exports = point.checked.job.where.sandbox, {}
+  local values = { ["repeat"] = turn["repeat"], seed = ("%.0f"):format(turn.seed) }
+  values.result = which == "after" and self.folder:run_path(turn) or nil
+  values.sandbox_socket = engine and self.supervisor:sandbox(engine).address.socket
+  for key, value in pairs(names.merged(values, point.params)) do
+    local name = "MOONSMACK_" .. key:upper():gsub("[^%w]", "_")
+    exports[#exports + 1] = ("export %s=%s\n"):format(name, shell.quote(tostring(value)))
+  end
+  self.progress:clear()
+  local status = os.execute(("%sexec sh -c %s >&2"):format(table.concat(exports), shell.quote(self[which])))
+  if status == SIGINT or C.ms_interrupted() then
+    problem.raise(problem.INTERRUPTED, "interrupted")
+  end
+  return status ~= 0 and ("the --%s command failed"):format(which) or nil
+end
+
+---@param point SweepPoint
+---@param turn Turn
+---@return Record
+function Sweep:measure(point, turn)
+  local fault = point.fault and point.fault.message or self:run_hook("before", point, turn)
+  if fault then
+    return Supervisor.failed_record(point.checked and point.checked.job or point.job, fault)
+  end
+  local checked = names.merged(point.checked)
+  checked.job = names.merged(
+    checked.job,
+    { settings = names.merged(checked.job.settings, { seed = point.job.given.seed or turn.seed }) }
+  )
+  local result = self.supervisor:run(checked)
+  if result.status == "interrupted" then
+    problem.raise(problem.INTERRUPTED, "interrupted")
+  end
+  return result
+end
+
+---@param turn Turn
+---@param counter string
+---@param time_left string
+function Sweep:take(turn, counter, time_left)
+  local point = self.points[turn.point]
+  local label = points.label(point.params, self.keys)
+  self.progress.prefix = ("%s %s%s  "):format(counter, label, time_left)
+  self.progress:status ""
+  local result = self:measure(point, turn)
+  result.sweep = { point = turn.point, ["repeat"] = turn["repeat"], params = point.params, varied = self.keys }
+  files.replace(self.folder:run_path(turn), record.to_json(result))
+  local outcome = result.error and "FAILED: " .. result.error:match "[^\n]*"
+    or units.figure(result.total.per_s) .. " per s"
+  self.progress:notice { text = ("%s %s: %s%s"):format(counter, label, outcome, time_left) }
+  local fault = self:run_hook("after", point, turn)
+  if fault then
+    self.hook_failed = true
+    self.progress:warning { text = fault }
+  end
+end
+
+--- Takes the turns that have no saved run yet.
+---@param turns Turn[]
+function Sweep:run(turns)
+  local pending, guess = {}, 0
+  for _, turn in ipairs(turns) do
+    if not files.exists(self.folder:run_path(turn)) then
+      local checked = self.points[turn.point].checked
+      local settings = checked and checked.job.settings or { rounds = 0, warmup = 0 }
+      pending[#pending + 1], guess = turn, guess + settings.warmup + (settings.time or settings.rounds and 0 or 10)
+    end
+  end
+  local plan = ("Plan: %s, %s each, in a shuffled order"):format(
+    units.plural(#self.points, "point"),
+    units.plural(#turns / #self.points, "run")
+  )
+  local resumed = #pending < #turns and ("; %d of %d are already done"):format(#turns - #pending, #turns) or ""
+  self.progress:notice { text = plan .. resumed .. (guess > 0 and "; about " .. units.span(guess) or "") }
+  local began = C.ms_now()
+  for index, turn in ipairs(pending) do
+    if C.ms_interrupted() then
+      problem.raise(problem.INTERRUPTED, "interrupted")
+    end
+    began = index == 2 and C.ms_now() or began -- the first run also starts the server and loads tables
+    local each = index > 2 and (C.ms_now() - began) / (index - 2) or guess / #pending
+    local left = each > 0 and index < #pending and (" (%s left)"):format(units.span(each * (#pending - index))) or ""
+    self:take(turn, ("[%d/%d]"):format(#turns - #pending + index, #turns), left)
+  end
+end
+
+return Sweep

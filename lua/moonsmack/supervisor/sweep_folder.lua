@@ -1,0 +1,92 @@
+-- A folder of runs. Each is saved as it ends, so the same plan can be taken up again.
+local csv = require "moonsmack.results.csv"
+local files = require "moonsmack.support.files"
+local html = require "moonsmack.results.html"
+local json = require "moonsmack.results.json"
+local names = require "moonsmack.support.names"
+local problem = require "moonsmack.support.problem"
+local record = require "moonsmack.results.record"
+local store = require "moonsmack.results.store"
+local summary = require "moonsmack.results.summary"
+
+---@class SweepFolder
+---@field path string
+local SweepFolder = {}
+SweepFolder.__index = SweepFolder
+
+--- Refuses a folder that already holds results, unless they may be resumed.
+---@param path string
+---@param may_resume boolean
+---@return SweepFolder
+function SweepFolder.new(path, may_resume)
+  local self = setmetatable({ path = path }, SweepFolder)
+  local resumes = may_resume and files.exists(self:file "plan.json")
+  for _, name in ipairs(resumes and {} or { "runs", "summary.json", "summary.csv", "report.html" }) do
+    if files.exists(self:file(name)) and not (name == "runs" and #files.list(self:file(name)) == 0) then
+      problem.usage("%s holds other results (%s); choose another --out", path, name)
+    end
+  end
+  return self
+end
+
+---@param name string
+---@return string
+function SweepFolder:file(name)
+  return files.join(self.path, name)
+end
+
+function SweepFolder:create()
+  files.make_folder(self:file "runs")
+  files.check_writable(self:file "summary.json")
+end
+
+--- Records the plan, or checks it against the one that is there. Only digests of its parts are kept,
+--- as a hook's command may hold a password.
+---@param parts table<string, string>
+---@param seed integer used if the plan is new
+---@return integer seed
+function SweepFolder:agree(parts, seed)
+  local path, digests, changed = self:file "plan.json", {}, {}
+  for name, text in pairs(parts) do
+    digests[name] = files.sha256(text):sub(1, 8)
+  end
+  self:create()
+  if not files.exists(path) then
+    files.replace(path, json.encode { format = record.FORMAT, seed = seed, digests = digests })
+  end
+  local plan = store.read_json(path)
+  if type(plan.digests) ~= "table" or type(plan.seed) ~= "number" then
+    problem.usage("%s is not a sweep's plan", path)
+  end
+  for _, name in ipairs(names.sorted(names.merged(plan.digests, digests))) do
+    changed[#changed + 1] = plan.digests[name] ~= digests[name] and name or nil
+  end
+  if #changed > 0 then
+    problem.usage(
+      "%s holds a different plan (it differs in %s); choose another --out",
+      self.path,
+      names.join(changed, "and")
+    )
+  end
+  return plan.seed
+end
+
+---@param turn Turn
+---@return string
+function SweepFolder:run_path(turn)
+  return self:file(("runs/point%04d-run%02d.json"):format(turn.point, turn["repeat"]))
+end
+
+--- Writes the summary and the report.
+---@param records Record[]
+---@param headline? Section
+---@return Summary
+function SweepFolder:summarise(records, headline)
+  local result, grouped = summary.of(records)
+  files.replace(self:file "summary.json", json.encode(result, summary.SCHEMA))
+  files.replace(self:file "summary.csv", csv.of_summary(result))
+  files.replace(self:file "report.html", html.of_summary(result, grouped, records, headline))
+  return result
+end
+
+return SweepFolder

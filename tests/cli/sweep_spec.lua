@@ -1,0 +1,159 @@
+local cli = require "tests.support.cli"
+local files = require "moonsmack.support.files"
+local process = require "tests.support.process"
+
+local HOSTILE = "</script><img src=x onerror=\"document.title='owned'\">"
+
+local function in_browser(path)
+  local words = { "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync" }
+  for _, word in ipairs {
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--user-data-dir=" .. process.folder(),
+    "--dump-dom",
+  } do
+    words[#words + 1] = word
+  end
+  words[#words + 1] = process.is_root and "--no-sandbox" or nil
+  words[#words + 1] = "file://" .. path
+  return process.check(words)
+end
+
+describe("a sweep", function()
+  local sink, workload, out
+  setup(function()
+    sink = cli.sink()
+    workload = cli.workload(
+      ([[return { options = { pause = 0.001, mode = "fine" }, client = function(db, opt)
+      return { [%q] = function() assert(opt.mode == "fine", %q) db:query "x" smack.sleep(opt.pause) end } end }]]):format(
+        HOSTILE,
+        HOSTILE
+      )
+    )
+  end)
+  before_each(function()
+    out = process.folder() .. "/out"
+  end)
+  local function start(flags, ...)
+    return cli.start { "sweep", workload, sink.flags, "--out", out, flags, ... }
+  end
+
+  it("ends in an answer, and in a report that draws its charts offline and keeps labels as text", function()
+    local ended = start("--vary pause=0.002,0.05 --vary mode=fine,broken --repeat 4 --rounds 3"):wait()
+    cli.expect(
+      ended,
+      1,
+      "Plan: 4 points, 4 runs each",
+      "With mode=fine: pause=0.002 is",
+      "4 FAILED",
+      out .. "/report.html"
+    )
+    local points = cli.json(out .. "/summary.json").points
+    assert.same(
+      { { pause = 0.002, mode = "fine" }, 4, "failed" },
+      { points[1].params, points[1].runs, points[2].status }
+    )
+    assert.is_true(points[1].per_s.low < points[1].per_s.mean and #files.list(out .. "/runs") == 16)
+    assert.matches("^pause,mode,runs,per_s,", process.read(out .. "/summary.csv"))
+    cli.expect(cli.run { "report", out .. "/runs/point0001-run01.json --html", out .. "/one.html" }, 0)
+    for name, charts in pairs { ["/report.html"] = 4, ["/one.html"] = 2 } do
+      local page = in_browser(out .. name)
+      assert.matches('data-charts="' .. charts .. '"', page, 1, true)
+      assert.matches("&lt;/script&gt;&lt;img", page, 1, true)
+      assert.is_nil(page:find "<img" or page:find "<title>owned")
+    end
+    cli.expect(cli.run { "report", out, "--format markdown" }, 0, "| pause | mode |", "\\</script\\>")
+    assert.equal(process.read(out .. "/summary.json"), cli.run({ "report", out, "--format json" }).stdout)
+    local saved = out .. "/runs/point0002-run01.json"
+    assert.equal(process.read(saved), cli.run({ "report", saved, "--format json" }).stdout)
+  end)
+
+  it("resumes after kill -9 and Ctrl-C without repeating a run, and refuses another plan", function()
+    local log = process.folder() .. "/log"
+    local flags = "--vary clients=1..3 --vary knob=a --repeat 2 --time 0.15s"
+    local hook =
+      { "--after", 'test -f "$MOONSMACK_RESULT" && echo $MOONSMACK_CLIENTS$MOONSMACK_KNOB$MOONSMACK_REPEAT >>' .. log }
+    for count, signal in ipairs { process.KILL, process.INT } do
+      local running = start(flags, hook)
+      process.await("a run", function()
+        return #cli.sorted_lines(process.read(log) or "", ".*") >= 2 * count - 1
+      end)
+      process.sleep(0.05)
+      assert.equal(128 + signal, running:signal(signal):wait().status)
+    end
+    cli.expect(start(flags, hook):wait(), 0, "already done")
+    assert.same({ "1a1", "1a2", "2a1", "2a2", "3a1", "3a2" }, cli.sorted_lines(process.read(log), ".*"))
+    cli.expect(start(flags .. " --pipeline 2", hook):wait(), 2, "a different plan (it differs in --pipeline)")
+  end)
+
+  it("stops at a typo, and says so when a hook fails", function()
+    cli.expect(start("--vary cleints=1,2 --before true"):wait(), 2, 'did you mean "clients"')
+    cli.expect(start("--vary pause=1,soon"):wait(), 2, "not a number")
+    assert.is_false(files.exists(out))
+    cli.expect(start("--repeat 1 --rounds 1 --before false"):wait(), 1, "the --before command failed")
+  end)
+
+  it("feeds compare, which gates only on enough evidence", function()
+    local slow, few = process.folder(), process.folder()
+    cli.expect(start("--vary clients=1,2 --repeat 4 --rounds 20"):wait(), 0)
+    for index = 1, 8 do
+      local path = ("%s/%d.json"):format(slow, index)
+      cli.expect(
+        cli.run { "run", workload, sink.flags, "--rounds 1 --set pause=0.1 --clients", index % 2 + 1, "--json", path },
+        0
+      )
+      process.write(few .. "/" .. index % 2 .. ".json", process.read(path))
+    end
+    cli.expect(
+      cli.run { "compare", out, slow, "--fail-on-regression 5%" },
+      3,
+      "REGRESSION",
+      "differ in pause: 0.001 in A"
+    )
+    cli.expect(cli.run { "compare", slow, out, "--fail-on-regression 5%" }, 0, "B is")
+    cli.expect(cli.run { "compare", out, out, "--fail-on-regression 0%" }, 0, "no clear difference")
+    cli.expect(cli.run { "compare", out, few, "--fail-on-regression 5%" }, 2, "fewer than 3 repeats")
+  end)
+
+  it("names a result file that is cut off, foreign, damaged or too new", function()
+    cli.expect(cli.run { "run", workload, sink.flags, "--rounds 1 --json", out }, 0)
+    local whole = process.read(out)
+    for text, cause in pairs {
+      [whole:sub(1, 900)] = "is cut off",
+      ['{"name": "x"}'] = "is not a moonsmack result",
+      ["a,b\n"] = "not JSON",
+      [whole:gsub('"ok": 1', '"ok": "one"', 1)] = "total.ok is not a number",
+      [whole:gsub('"format": 1', '"format": 2')] = "has format 2",
+    } do
+      cli.expect(cli.run { "report", process.write(out, text) }, 2, out, cause)
+    end
+  end)
+
+  it("loads tables again for a point that needs other data, in one sandbox", function()
+    local ended = cli.run { "sweep select-key --vary rows=10,20 --repeat 1 --rounds 50 --out", out }
+    cli.expect(ended, 0, "Dropped table login", "none is claimed")
+    assert.equal(1, select(2, ended.stderr:gsub("Starting a private", "")))
+  end)
+end)
+
+describe("capacity", function()
+  it("finds the rate that one slow connection can hold, and says when the client gave out", function()
+    local sink, path = cli.sink(), process.folder() .. "/answer.json"
+    local flags = "--time 0.3s --repeat 1 --json " .. path .. " " .. sink.flags
+    cli.expect(
+      cli.run { "capacity", cli.operation "db:query 'x' smack.sleep(0.01)", flags, "--threshold p50<60ms" },
+      0,
+      "Capacity:",
+      "MISSED"
+    )
+    assert.is_true(cli.json(path).rate > 40 and cli.json(path).rate < 150)
+    local burner = cli.operation "db:query 'x' local t = smack.now() repeat until smack.now() - t > 0.005"
+    cli.expect(
+      cli.run { "capacity", burner, flags, "--clients 4 --threads 1 --threshold p50<50ms" },
+      0,
+      "The client gave out first"
+    )
+    cli.expect(cli.run { "capacity", burner, flags, "--threshold p50<1ms" }, 3, "No rate holds")
+    cli.expect(cli.run { "capacity", burner, flags }, 2, "needs something to hold")
+  end)
+end)
