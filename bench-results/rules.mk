@@ -1,4 +1,10 @@
-.PHONY: bench
+.PHONY: bench study
+
+# In network namespaces of its own, which go when it ends.
+study:
+	@.ci/packages build sandbox test
+	@$(MAKE) -s $(JOBS) build/moonsmack build/tests/runner
+	RUN_MODULE=bench-results.study unshare --net $$([ $$(id -u) = 0 ] || echo --map-root-user) build/tests/runner
 
 # BENCH names the parts to run; see bench-results/README.md.
 bench:

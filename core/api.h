@@ -22,6 +22,8 @@ bool ms_is_terminal(int fd);
 int ms_terminal_width(int fd);
 const char *ms_prompt_secret(const char *prompt);
 int ms_usable_cores(void);
+bool ms_pin(const int *cores, int count); /* this thread, and all that it starts */
+double ms_ticks_per_second(void);
 double ms_raise_file_limit(void); /* returns the limit now in force */
 void ms_random_bytes(char *out, size_t length);
 void ms_sha256(const char *bytes, size_t length, char *out32);
@@ -48,8 +50,9 @@ bool ms_interrupted(void);
  * its parent; any other is killed when the parent ends. */
 int ms_fork(bool detached, int *link);
 /* Starts a program in its own process group, to be killed if the caller ends. Its output goes to
- * the file `log`. `user` may be NULL. */
-int ms_spawn(const char **argv, const char *log, const char *user);
+ * the file `log`. `user` may be NULL. Its input is empty or, if `input` is given, a new link. */
+int ms_spawn(const char **argv, const char *log, const char *user, int *input);
+bool ms_link_write(int link, const char *bytes, size_t length); /* plain bytes; never waits */
 /* Returns -1 while the process runs, then its exit status, or 128 + the signal that ended it. */
 int ms_reap(int pid, bool wait);
 void ms_signal(int pid, int signal_number);
@@ -173,12 +176,21 @@ typedef struct {
     bool is_socket, is_library;
 } ms_connection_facts;
 
+/* What the kernel knows of a connection's socket. The counts are TCP's, and leave out headers. */
+typedef struct {
+    double packets_sent, packets_received, bytes_sent, bytes_received, retransmits;
+    double least_rtt_s;
+    int peer_pid;       /* the server's process, over a Unix socket; otherwise 0 */
+    bool peer_is_local; /* over a Unix socket or one of this host's own addresses */
+} ms_traffic;
+
 typedef struct ms_connection ms_connection;
 typedef struct ms_statement ms_statement;
 
 /* Suspends while another thread logs in. ms_reply tells the outcome; close the result either way. */
 ms_connection *ms_connect(const ms_address *address);
 const ms_connection_facts *ms_connection_describe(const ms_connection *connection);
+bool ms_connection_read_traffic(const ms_connection *connection, ms_traffic *traffic); /* false if not TCP */
 bool ms_connection_is_broken(const ms_connection *connection);
 bool ms_connection_in_transaction(const ms_connection *connection);
 void ms_connection_close(ms_connection *connection); /* frees it, and its statements */
@@ -211,7 +223,8 @@ enum {
     MS_FAILURE_SQL,      /* the server refused the statement */
     MS_FAILURE_CONFLICT, /* the same, and the transaction may work if tried again */
     MS_FAILURE_LOST,     /* the connection is of no further use */
-    MS_FAILURE_MISUSE    /* the script's mistake */
+    MS_FAILURE_MISUSE,   /* the script's mistake */
+    MS_FAILURE_UNFIT     /* the workload cannot be run in the way that was asked */
 };
 typedef struct {
     int kind, code;
@@ -251,7 +264,8 @@ typedef struct ms_team ms_team;
 typedef struct ms_client ms_client;
 ms_team *ms_team_new(void);
 void ms_team_open(ms_team *team, const ms_window *window);
-void ms_team_stop(ms_team *team); /* ends the window now */
+void ms_team_stop(ms_team *team);                  /* ends the window now */
+double ms_team_planned_until(const ms_team *team); /* where the intervals of its starts so far end */
 double ms_team_count_unsent(ms_team *team);
 void ms_team_free(ms_team *team);
 ms_client *ms_client_new(ms_team *team, double seed, double owner);

@@ -85,7 +85,12 @@ static bool read_quoted(struct reader *reader, struct field *field) {
 
 static bool read_field(struct reader *reader, struct field *field) {
     *field = (struct field){reader->at, 0};
-    if (reader->at < reader->end && *reader->at == '"' && !reader->source->raw) return read_quoted(reader, field);
+    char *first = reader->at;
+    while (first < reader->end && *first == ' ' && reader->source->delimiter != ' ') first++;
+    if (first < reader->end && *first == '"' && !reader->source->raw) {
+        reader->at = first;
+        return read_quoted(reader, field);
+    }
     for (; !at_field_end(reader); reader->at++) note_separator(reader);
     field->length = (size_t)(reader->at - field->text);
     return true;

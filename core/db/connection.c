@@ -21,7 +21,7 @@ static void hand_reply(ms_connection *connection) {
 void connection_complete(ms_connection *connection) {
     struct request *request = connection_request(connection);
     if (connection->pipelined && connection->in_transaction)
-        request_fail(request, MS_FAILURE_MISUSE, 0, "",
+        request_fail(request, MS_FAILURE_UNFIT, 0, "",
                      "this statement left a transaction open, which --pipeline would mix with other "
                      "operations; run this workload without --pipeline");
     hand_reply(connection);

@@ -65,7 +65,8 @@ static int start(ms_task *task, int64_t planned_ns, int64_t now_ns) {
     struct operation *operation = &task->operation;
     ms_client *client = operation->client;
     bool in_window = planned_ns >= client->team->start_ns;
-    task->stream.state = random_derive(client->random_key, client->operations++);
+    task->stream.state =
+        random_derive(client->random_key, in_window ? client->operations++ : INT64_MIN / 2 + client->warm_ups++);
     int step;
     if (operation->barrel) {
         step = advance_barrel(operation, in_window);

@@ -25,10 +25,15 @@ void ms_team_open(ms_team *team, const ms_window *window) {
                                        .position = window->poisson ? 0 : window->offset,
                                        .poisson = window->poisson,
                                        .stream = {.state = random_owner_key(window->seed, window->owner)}};
+    team->offset_ns = schedule_next_ns(&team->schedule) - team->begin_ns;
     if (window->poisson) schedule_advance(&team->schedule);
 }
 
 void ms_team_stop(ms_team *team) { team->last_start_ns = team->end_ns = earlier(team->end_ns, clock_ns()); }
+
+double ms_team_planned_until(const ms_team *team) {
+    return team_is_paced(team) ? ns_to_seconds(schedule_next_ns(&team->schedule) - team->offset_ns) : 0;
+}
 
 double ms_team_count_unsent(ms_team *team) {
     if (!team_is_paced(team) || team->end_ns <= team->start_ns) return 0;

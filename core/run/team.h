@@ -7,6 +7,7 @@ struct ms_team {
     int64_t begin_ns, start_ns, end_ns;
     int64_t last_start_ns; /* no operation starts from here on */
     struct schedule schedule;
+    int64_t offset_ns; /* of its first start */
     /* At a fixed rate one idle task sleeps until the next planned start, and the rest queue. */
     ms_task *on_watch;
     struct task_queue idle;
@@ -17,7 +18,7 @@ struct ms_client {
     ms_team *team;
     ms_connection *connection;
     uint64_t random_key;
-    int64_t operations;                      /* begun so far, the warm-up included */
+    int64_t operations, warm_ups;            /* begun so far, and numbered apart so that a seed fixes the former */
     int64_t rounds_left, left_on_connection; /* negative for no limit */
     int barrel_step;
     int64_t barrel_calls; /* made in that step */

@@ -39,6 +39,16 @@ int ms_usable_cores(void) {
     return CPU_COUNT(&cores);
 }
 
+bool ms_pin(const int *cores, int count) {
+    cpu_set_t wanted, granted;
+    CPU_ZERO(&wanted);
+    for (int i = 0; i < count; i++) CPU_SET((size_t)cores[i], &wanted);
+    return !sched_setaffinity(0, sizeof wanted, &wanted) && !sched_getaffinity(0, sizeof granted, &granted) &&
+           CPU_EQUAL(&wanted, &granted);
+}
+
+double ms_ticks_per_second(void) { return (double)sysconf(_SC_CLK_TCK); }
+
 double ms_raise_file_limit(void) {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);

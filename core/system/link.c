@@ -36,6 +36,10 @@ bool ms_link_send(int link, const char *bytes, size_t length) {
     return sent;
 }
 
+bool ms_link_write(int link, const char *bytes, size_t length) {
+    return send(link, bytes, length, MSG_NOSIGNAL | MSG_DONTWAIT) == (ssize_t)length;
+}
+
 bool ms_link_wait(int link, double seconds) {
     struct timespec limit = ns_to_timespec(seconds_to_ns(seconds));
     return ppoll(&(struct pollfd){.fd = link, .events = POLLIN}, 1, &limit, NULL) > 0;

@@ -68,6 +68,7 @@ int ms_fork(bool detached, int *link) {
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) return -1;
     fflush(NULL);
     pid_t parent = getpid(), child = fork();
+    if (child == 0) clearerr(stdout);
     *link = ends[child == 0];
     close(ends[child != 0]);
     if (child != 0) return child;
@@ -86,12 +87,18 @@ static bool become(const char *user) {
     return account && !setgroups(0, NULL) && !setgid(account->pw_gid) && !setuid(account->pw_uid) && !chdir("/");
 }
 
-int ms_spawn(const char **argv, const char *log, const char *user) {
+int ms_spawn(const char **argv, const char *log, const char *user, int *input) {
+    int ends[2] = {-1, -1};
+    if (input && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) return -1;
     fflush(NULL);
     pid_t parent = getpid(), child = fork();
+    if (child != 0 && input) {
+        close(ends[1]);
+        *input = ends[0];
+    }
     if (child != 0) return child;
     setpgid(0, 0);
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(input ? ends[1] : open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDOUT_FILENO);
     dup2(STDOUT_FILENO, STDERR_FILENO);
     if (!user || become(user)) {
@@ -113,8 +120,10 @@ int ms_reap(int pid, bool wait) {
 void ms_signal(int pid, int signal_number) { kill(pid, signal_number); }
 
 void ms_exit(int status) {
-    fflush(stdout);
-    fflush(stderr);
+    if ((fflush(stdout) || ferror(stdout)) && status == 0) {
+        fputs("moonsmack: cannot write to standard output\n", stderr);
+        status = 1;
+    }
     _exit(status);
 }
 

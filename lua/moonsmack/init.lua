@@ -4,6 +4,7 @@ local Connection = require "moonsmack.runtime.connection"
 local address = require "moonsmack.runtime.address"
 local context = require "moonsmack.runtime.context"
 local dictionary = require "moonsmack.runtime.dictionary"
+local figures = require "moonsmack.runtime.figures"
 local metrics = require "moonsmack.runtime.metrics"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
@@ -43,6 +44,9 @@ function smack.sleep(seconds)
     script.misuse("sleep takes seconds, not %s", tostring(seconds))
   end
   local task, wake_at = scheduler.current(), C.ms_now() + seconds
+  if C.ms_operation_started(task.handle) >= 0 and not C.ms_operation_is_warm_up() then
+    C.ms_figures_add(figures.run:get("waits", "sleep"), seconds)
+  end
   repeat
     scheduler.sleep_until(wake_at)
     if task.abandoned then

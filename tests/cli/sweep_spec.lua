@@ -1,23 +1,9 @@
+local browser = require "tests.support.browser"
 local cli = require "tests.support.cli"
 local files = require "moonsmack.support.files"
 local process = require "tests.support.process"
 
 local HOSTILE = "</script><img src=x onerror=\"document.title='owned'\">"
-
-local function in_browser(path)
-  local words = { "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync" }
-  for _, word in ipairs {
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--user-data-dir=" .. process.folder(),
-    "--dump-dom",
-  } do
-    words[#words + 1] = word
-  end
-  words[#words + 1] = process.is_root and "--no-sandbox" or nil
-  words[#words + 1] = "file://" .. path
-  return process.check(words)
-end
 
 describe("a sweep", function()
   local sink, workload, out
@@ -57,7 +43,7 @@ describe("a sweep", function()
     assert.matches("^pause,mode,runs,per_s,", process.read(out .. "/summary.csv"))
     cli.expect(cli.run { "report", out .. "/runs/point0001-run01.json --html", out .. "/one.html" }, 0)
     for name, charts in pairs { ["/report.html"] = 4, ["/one.html"] = 2 } do
-      local page = in_browser(out .. name)
+      local page = browser.dom(out .. name)
       assert.matches('data-charts="' .. charts .. '"', page, 1, true)
       assert.matches("&lt;/script&gt;&lt;img", page, 1, true)
       assert.is_nil(page:find "<img" or page:find "<title>owned")

@@ -123,7 +123,7 @@ describe("a pipeline", function()
   it("stops at an open transaction", function()
     cli.record(
       { cli.operation "db:query 'BEGIN'", Server.shared().flags, "--pipeline 2 --on-error continue" },
-      1,
+      2,
       "left a transaction open"
     )
   end)

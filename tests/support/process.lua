@@ -65,7 +65,7 @@ function process.start(words)
   command[#command + 1] = not words.user and ">" .. self.folder .. "/out" or nil
   local line = table.concat(command, " ")
   local argv = ffi.new("const char *[4]", { "sh", "-c", line })
-  self.pid, self.line, self.started = C.ms_spawn(argv, self.folder .. "/err", words.user), line, C.ms_now()
+  self.pid, self.line, self.started = C.ms_spawn(argv, self.folder .. "/err", words.user, nil), line, C.ms_now()
   running[self] = true
   return self
 end

@@ -55,14 +55,16 @@ end
 
 function mysql:serve_command()
   local words = self:command "mariadbd"
-  local options = "--socket=%s --port=%d --bind-address=127.0.0.1,::1 --skip-name-resolve --max-connections=1100"
+  local options = "--socket=%s --port=%d --bind-address=%s --skip-name-resolve --max-connections=1100"
     .. " --max-allowed-packet=64M --log-output=TABLE --character-set-server=utf8mb4 --local-infile=1 "
     .. (self.kind == "mysql" and "--mysqlx=OFF --skip-log-bin --performance-schema=OFF " or "")
     .. (
       self.without_tls and (self.kind == "mysql" and "--tls-version=" or "--skip-ssl")
       or "--ssl-ca=@/ca.pem --ssl-cert=@/server.pem --ssl-key=@/server.key"
     )
-  for option in options:gsub("@", Server.certificates()):format(self.socket, self.port):gmatch "%S+" do
+  for option in
+    options:gsub("@", Server.certificates()):format(self.socket, self.port, self.bind or "127.0.0.1,::1"):gmatch "%S+"
+  do
     words[#words + 1] = option
   end
   return words
@@ -120,7 +122,11 @@ function Server.new(settings)
 end
 
 function Server:start()
-  self.process = process.start(self:serve_command()):await(self.READY)
+  local words = self:serve_command()
+  for word in (self.prefix or ""):reverse():gmatch "%S+" do
+    table.insert(words, 1, word:reverse())
+  end
+  self.process = process.start(words):await(self.READY)
   return self
 end
 

@@ -83,9 +83,6 @@ return function(argv)
   if not ok then
     io.stderr:write("moonsmack: ", tostring(result), "\n")
     return problem.is(result) and (result --[[@as Problem]]).status or problem.FAILED
-  elseif not io.stdout:flush() then
-    io.stderr:write "moonsmack: cannot write to standard output\n"
-    return problem.FAILED
   end
   return result
 end

@@ -32,6 +32,9 @@ job_options.WHERE = {
   { "--compress", nil, "Use MySQL's compressed protocol." },
   { "--wire", "native|library", "library sends everything through the client library." },
   { "--sandbox-option", "OPTION", "Pass this to the sandbox's server; write it with =.", many = true },
+  { "--cpus", "LIST", "Keep the client on these cores, such as 0,2-3." },
+  { "--sandbox-cpus", "LIST", "Keep the sandbox's server on these." },
+  { "--server-shell", "PREFIX", "Read the database host's counters through this, such as 'ssh db1'." },
 }
 
 ---@type OptionRow[]
@@ -177,6 +180,7 @@ function job_options.job(arguments, file)
     thresholds = arguments.threshold or {},
     reload = arguments.recreate and "all" or nil,
     data_dir = arguments.data_dir,
+    server_shell = arguments.server_shell,
     allow_shell = arguments.allow_shell,
     measures = arguments.measures ~= false,
     keep_stdout_clear = arguments.json == "-",

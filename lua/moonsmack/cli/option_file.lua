@@ -63,6 +63,9 @@ local function read_into(path, place, depth)
       group = line:match("^%[%s*(.-)%s*%]"):lower()
     elseif key and group and (rest == "" or rest:find "^[=#]") then
       local value = rest:match "^=%s*(.*)"
+      if group == "moonsmack" and not (KEYS[key:gsub("%-", "_")] or key:find "^ssl") then
+        problem.usage('%s:%d: no setting "%s"%s', path, number, key, names.hint(key, KEYS))
+      end
       apply(GROUPS[group] and place or {}, key:lower():gsub("%-", "_"):gsub("^loose_", ""), value and unquoted(value))
     elseif line:find "^[^#;]" then
       problem.usage("%s:%d: expected %s", path, number, group and "name=value" or "a group such as [client]")

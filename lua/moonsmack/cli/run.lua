@@ -69,7 +69,9 @@ end
 ---@return integer
 function run.main(arguments)
   local job, progress = job_options.job(arguments), Progress.new(arguments.quiet)
-  if arguments.json and arguments.json ~= "-" then
+  if arguments.json and files.real(arguments.json) == files.real(arguments.workload) then
+    problem.usage("%s is the workload; give --json another name", arguments.json)
+  elseif arguments.json and arguments.json ~= "-" then
     files.check_writable(arguments.json)
   end
   return Supervisor.with(progress, arguments, function(supervisor)

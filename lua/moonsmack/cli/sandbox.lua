@@ -11,11 +11,13 @@ local sandbox = {}
 function sandbox.declare(parser)
   parser:option("--target", "sandbox (MariaDB, the default) or sandbox:postgres."):argname "SANDBOX"
   parser:option("--sandbox-option", "Pass this to the server; write it with =."):argname("OPTION"):count "*"
+  parser:option("--sandbox-cpus", "Keep the server on these cores."):argname "LIST"
 end
 
 ---@param arguments table
 ---@return integer
 function sandbox.main(arguments)
+  job_options.settings(arguments)
   local engine = job_options.where({ target = arguments.target or "sandbox" }).sandbox
     or problem.usage "--target must be sandbox or sandbox:postgres"
   return Supervisor.with(Progress.new(false), arguments, function(supervisor)

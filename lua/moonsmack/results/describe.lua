@@ -58,7 +58,7 @@ function describe.operations(result)
   local rows = { { "operation", "ok", "failed", "per s", "mean", "p50", "p90", "p95", "p99", "p99.9", "max" } }
   local operations = names.sorted(result.operations)
   for _, name in ipairs(operations) do
-    add_figures(rows, name, result.operations[name])
+    add_figures(rows, name == "" and "(unnamed)" or name, result.operations[name])
   end
   if #operations ~= 1 then
     add_figures(rows, "total", result.total)
@@ -88,16 +88,26 @@ local function queries(result)
   return text .. (total.retried > 0 and (", %s retried"):format(units.plural(total.retried, "transaction")) or "")
 end
 
+--- For the whole run if it was all paced, and otherwise for each phase that was.
 ---@param result Record
 ---@return string?
 local function rate(result)
-  local total = result.total
-  if not (result.config.rate and total.per_s) then
-    return nil
+  local paced, parts = {}, {}
+  for _, phase in ipairs(result.phases) do
+    paced[#paced + 1] = phase.rate and phase or nil
   end
-  local offered = (total.ok + total.failed + total.unsent) / result.duration_s
-  local text = "offered %s a second (%s), achieved %s, unsent %s"
-  return text:format(units.figure(offered), result.config.arrival, units.figure(total.per_s), units.count(total.unsent))
+  for _, part in ipairs(#paced == #result.phases and result.config.rate and { result } or paced) do
+    local total = part.total
+    local offered = total.per_s and (total.ok + total.failed + total.unsent) / part.duration_s
+    parts[#parts + 1] = ("%soffered %s a second (%s), achieved %s, unsent %s"):format(
+      part.group and part.group .. ": " or "",
+      units.figure(offered),
+      result.config.arrival,
+      units.figure(total.per_s),
+      units.count(total.unsent)
+    )
+  end
+  return #parts > 0 and table.concat(parts, "; ") or nil
 end
 
 ---@param result Record
@@ -114,8 +124,46 @@ end
 ---@return string?
 local function client(result)
   local own = result.client
-  local text = "%s of CPU a query, busiest thread %s busy"
-  return own.cpu_us_per_query and text:format(units.latency(own.cpu_us_per_query), units.percent(own.busy))
+  local text = "%s of CPU a query; busiest thread %s busy; %s in scripts, %s waiting"
+  return own.cpu_us_per_query
+    and own.script_s
+    and text:format(
+      units.latency(own.cpu_us_per_query),
+      units.percent(own.busy),
+      units.seconds(own.script_s),
+      units.seconds(own.waiting_s or 0)
+    )
+end
+
+---@param network table?
+---@return string?
+local function packets(network)
+  local text = "%s packets a query, of %s bytes (headers not counted); %s"
+  return network
+    and network.packets_per_query
+    and text:format(
+      units.figure(network.packets_per_query),
+      units.count(network.bytes_per_packet),
+      units.plural(network.retransmits or 0, "retransmit")
+    )
+end
+
+local ROLES = { client = "Client host", server = "Server host", both = "Host" }
+
+---@param host table
+---@return string?
+local function host_use(host)
+  local cpu, percent = host.cpu, units.percent
+  local text = "user %s, system %s, interrupts %s, steal %s; %s interrupts and %s context switches a second"
+  return cpu
+    and text:format(
+      percent(cpu.user),
+      percent(cpu.system),
+      percent(cpu.interrupt),
+      percent(cpu.steal),
+      units.count(host.interrupts_per_s),
+      units.count(host.context_switches_per_s)
+    )
 end
 
 local MOST_OUTAGES_SHOWN = 10
@@ -132,6 +180,11 @@ function describe.details(result)
   add("Rate", rate(result))
   add("Connect", connect(result))
   add("Client", client(result))
+  add("Server", result.server.cpu_us_per_query and units.latency(result.server.cpu_us_per_query) .. " of CPU a query")
+  add("Network", packets(result.network))
+  for _, host in ipairs(result.hosts) do
+    add(ROLES[host.role] or host.role, host_use(host))
+  end
   for _, name in ipairs(names.sorted(result.counters)) do
     local amount = result.counters[name]
     add("Counter", ("%s: %s"):format(name, amount % 1 == 0 and units.count(amount) or units.figure(amount)))
@@ -153,6 +206,7 @@ function describe.details(result)
     local outcome = judged.passed and "passed" or "FAILED"
     add("Threshold", ("%s: %s (%s)"):format(judged.expression, outcome, thresholds.show_value(judged)))
   end
+  add("Verdict", result.verdict and ("%s. %s"):format(result.verdict.bottleneck, result.verdict.reason))
   add("Status", result.status ~= "ok" and result.status .. "; the figures cover the run up to then")
   return rows
 end

@@ -136,6 +136,10 @@ function html.of_run(result)
   end
   local data = { percentiles = charts.percentiles(labelled), timelines = { charts.timeline(result, "") } }
   return page(result.config.workload, describe.server(result) .. "; " .. describe.load(result), {
+    card {
+      title = "Findings",
+      lines = { result.verdict and ("Bottleneck: %s. %s"):format(result.verdict.bottleneck, result.verdict.reason) },
+    },
     card(sections.doubts(result)),
     card(content[2]),
     '<div class="pair">',

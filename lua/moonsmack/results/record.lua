@@ -23,6 +23,9 @@ local json = require "moonsmack.results.json"
 ---@field timers table<string, table>
 ---@field warnings string[]
 ---@field client table
+---@field network? table
+---@field hosts table[]
+---@field verdict? Verdict
 
 local record = { FORMAT = 1, VERSION = "1.0.0" }
 
@@ -45,22 +48,28 @@ local FIGURES = object(
     histogram = json.PAIRS,
   }
 )
+local VERDICT = object "bottleneck!:string reason!:string"
 local TIMINGS = object("count! latency_us", { latency_us = DISTRIBUTION })
 
 record.CONFIG = object(
   [[workload!:string workload_sha256:string options! args target:string transport:string tls:string
     compress:boolean wire:string clients threads pipeline time_s rounds warmup_s rate arrival:string seed
-    reconnect_every on_error:string timeout_s data_dir:string]],
+    reconnect_every on_error:string timeout_s data_dir:string cpus:string sandbox_cpus:string]],
   { options = map(json.ANY), args = STRINGS }
 )
 
 record.SCHEMA = object(
   [[format! moonsmack:string status!:string error:string started_at:string duration_s sweep config! server! total!
-    operations! phases! connect! errors! outages! thresholds! counters! timers! warnings! client! timeline!]],
+    operations! phases! connect! errors! outages! thresholds! counters! timers! warnings! client! network hosts! verdict
+    timeline!]],
   {
     sweep = object("point! repeat! params! varied!", { params = map(json.ANY), varied = STRINGS }),
     config = record.CONFIG,
-    server = object "engine:string version:string transport:string tls:boolean tls_cipher:string wire:string",
+    server = object(
+      "engine:string version:string transport:string tls:boolean tls_cipher:string wire:string cpu_s"
+        .. " cpu_us_per_query status",
+      { status = map { kind = "number" } }
+    ),
     total = FIGURES,
     operations = map(FIGURES),
     phases = list(object("group!:string clients rounds rate start_s duration_s connect total! operations!", {
@@ -75,7 +84,23 @@ record.SCHEMA = object(
     counters = map { kind = "number" },
     timers = map(TIMINGS),
     warnings = STRINGS,
-    client = object("cpu_us_per_query cpu_s busy paused_s loop_delay_us", { loop_delay_us = DISTRIBUTION }),
+    client = object("cpu_us_per_query cpu_s busy script_s waiting_s sleep_s paused_s loop_delay_us workers", {
+      loop_delay_us = DISTRIBUTION,
+      workers = list(object "busy! script! waiting!"),
+    }),
+    network = object [[packets_per_query bytes_per_packet retransmits headers_counted:boolean packets bytes_per_query
+      sent_bytes_per_packet received_bytes_per_packet idle_rtt_us loaded_rtt_us]],
+    hosts = list(
+      object(
+        [[role!:string name:string cores cpu cpu_us_per_query client_cpu server_cpu interrupts_per_s interrupts_per_query
+        network_softirqs_per_s network_softirqs_per_query context_switches_per_s context_switches_per_query]],
+        {
+          cpu = object "busy! user! system! interrupt! steal!",
+          cpu_us_per_query = object "user system interrupt steal",
+        }
+      )
+    ),
+    verdict = VERDICT,
     timeline = list(
       object("time_s! duration_s ok! failed! per_s latency_us", { latency_us = object "p50 p95 p99 max" })
     ),

@@ -67,12 +67,19 @@ local function figures_of(point)
       passed = passed ~= false and thresholds.all_passed(result)
     end
   end
+  local votes, bottleneck = {}, nil
+  for _, result in ipairs(point.ok) do
+    local vote = result.verdict and result.verdict.bottleneck or "unclear"
+    votes[vote] = (votes[vote] or 0) + 1
+    bottleneck = votes[vote] > #point.ok / 2 and vote or bottleneck or "unclear"
+  end
   for _, result in ipairs(point.records) do
     failure = failure or result.status ~= "ok" and (result.error or result.status) or nil
   end
   point.figures, point.histogram = summary.pool(totals)
   local figures = names.merged(point.figures)
   figures.params, figures.runs, figures.failed_runs = point.params, #point.ok, #point.records - #point.ok
+  figures.bottleneck = bottleneck
   figures.status, figures.error, figures.thresholds_passed = failure and "failed" or "ok", failure, passed
   figures.per_s, figures.latency_intervals_us = statistics.interval(points.values(point, "per_s")), {}
   figures.cpu_us_per_query, figures.pipeline = (statistics.interval(costs) or {}).mean, point.records[1].config.pipeline

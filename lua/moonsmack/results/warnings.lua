@@ -77,7 +77,8 @@ function warnings.find(result, tallies)
   for _, name in ipairs(names.sorted(tallies)) do
     local figures = result.operations[name]
     if figures.ok > 0 and figures.rows == 0 and (tallies[name].lookups or 0) > 0 then
-      local text = 'operation "%s" returned no rows and changed none, in %s. Do its keys match the data?'
+      local text =
+        'operation "%s" returned no rows and changed none, in %s. Do its keys match the data, and its values differ?'
       found[#found + 1] = text:format(name, units.plural(figures.ok, "call"))
     end
   end

@@ -3,6 +3,8 @@
 local C = require "moonsmack.core"
 local Meter = require "moonsmack.runtime.meter"
 local collector = require "moonsmack.runtime.collector"
+local context = require "moonsmack.runtime.context"
+local cores = require "moonsmack.support.cores"
 local deadlines = require "moonsmack.runtime.deadlines"
 local files = require "moonsmack.support.files"
 local mail = require "moonsmack.runtime.mail"
@@ -155,6 +157,7 @@ function Agent:measure(part)
       watchdog.report(self.job, thread, "had not returned long after the run's end")
       self:write_off(part, thread)
     end
+    self.meter:add_traffic(part.replies.done[thread].traffic)
     ended = math.max(ended, part.replies.done[thread].ended)
     for name, count in pairs(part.replies.done[thread].unsent) do
       unsent[name] = (unsent[name] or 0) + count
@@ -175,6 +178,7 @@ function Agent:follow(part)
   local transports, server = {}, nil
   for _, reply in pairs(part.replies.ready) do
     transports, server = names.merged(transports, reply.transports), reply.server
+    self.meter:watch_server(reply.address)
   end
   mail.report { kind = "ready", phase = id, server = server, transports = transports }
   self.changes:wait(function()
@@ -184,6 +188,7 @@ function Agent:follow(part)
   self.changes:wait(function()
     return part.released and all_replied(part, "closed")
   end)
+  self.meter:read_server_status()
   self:send_sample()
   collector.forget(id)
   self.parts[id] = nil
@@ -264,14 +269,14 @@ end
 function handlers.finish(agent)
   agent:send_sample()
   io.stdout:flush()
-  mail.report { kind = "final", usage = agent.meter.usage, threads = #agent.workers }
+  mail.report(agent.meter:finish())
   C.ms_exit(0)
 end
 
 ---@param job Job
 local function serve(job)
   local self = setmetatable({ job = job, workers = {}, next_worker = 0, parts = {} }, Agent)
-  self.meter, self.changes = Meter.new(self.workers), scheduler.signal()
+  self.meter, self.changes = Meter.new(job, self.workers), scheduler.signal()
   self.director = mail.start_thread("moonsmack.runtime.director", job)
   scheduler.spawn(watchdog.run, job, function(thread)
     for _, part in pairs(self.parts) do
@@ -294,6 +299,8 @@ return function(job, supervisor)
   if job.keep_stdout_clear then
     C.ms_stdout_to_stderr()
   end
+  context.job = job
+  cores.pin(job.settings.cpus)
   C.ms_raise_file_limit()
   if C.ms_thread_adopt() < 0 then
     problem.failed("cannot make an event loop: %s", files.cause())

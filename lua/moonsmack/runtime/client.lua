@@ -60,6 +60,7 @@ function Client:closing(db)
     C.ms_client_connected(self.handle, nil, -1)
   end
   self.extras[db] = nil
+  self.team.traffic:forget(db)
 end
 
 function Client:disconnect()

@@ -19,6 +19,7 @@
 ---@field thresholds string[]
 ---@field reload? "stale"|"all" which tables may be dropped and loaded again
 ---@field data_dir? string
+---@field server_shell? string
 ---@field allow_shell? boolean
 ---@field measures boolean false if the user's command makes no load
 ---@field keep_stdout_clear? boolean

@@ -55,7 +55,7 @@ function control.split_clients(workload, total)
   end
   local groups_left = #workload.group_names
   if total and total < groups_left then
-    problem.usage("%d clients cannot be split between %d groups", total, groups_left)
+    problem.usage("the workload has %d groups, so it needs at least that many clients", groups_left)
   end
   for _, name in ipairs(total and workload.group_names or {}) do
     groups_left = groups_left - 1

@@ -5,6 +5,8 @@
 ---@field read_comment fun(db: smack.Connection, schema: string?, name: string): string? nil: no such table
 ---@field comment_statement string a format for the table and the escaped comment
 ---@field has_default_database? boolean
+---@field read_counters fun(db: smack.Connection): table<string, number> those that only grow
+---@field find_process fun(db: smack.Connection, is_local: boolean, read: fun(path: string): string): integer?
 ---@field ambient_password fun(): string?
 ---@field login_remedy fun(failure: smack.Error): string
 
@@ -22,7 +24,31 @@ local MYSQL_REMEDIES = {
   [1049] = "; create that database, or name another with --database",
 }
 
+local MYSQL_COUNTERS = [[^Com_ ^Questions$ ^Bytes_ ^Connections$ ^Aborted_ ^Slow_queries$ ^Handler_ ^Created_tmp
+  ^Select_ ^Sort_ ^Threads_created$ ^Innodb_rows_ ^Innodb_buffer_pool_read ^Innodb_row_lock_waits$
+  ^Innodb_row_lock_time$ ^Innodb_deadlocks$ ^Innodb_data_fsyncs$ ^Innodb_data_read ^Innodb_data_writ
+  ^Innodb_log_w ^Innodb_os_log_written$]]
+
 dialects.mysql = {
+  read_counters = function(db)
+    local counters = {}
+    for _, row in ipairs(db:rows "SHOW GLOBAL STATUS") do
+      for pattern in MYSQL_COUNTERS:gmatch "%S+" do
+        counters[row[1]] = counters[row[1]] or row[1]:find(pattern) and tonumber(row[2]) or nil
+      end
+    end
+    return counters
+  end,
+  find_process = function(db, _, read)
+    local variables = {}
+    for _, row in ipairs(db:rows "SHOW VARIABLES WHERE Variable_name IN ('hostname', 'pid_file')") do
+      variables[row[1]] = row[2]
+    end
+    local is_here = variables.hostname == read("/proc/sys/kernel/hostname"):match "[^\n]*"
+    local path = is_here and variables.pid_file:find "%.pid$" and variables.pid_file
+    local pid = path and read(path):match "^%d+"
+    return pid and read("/proc/" .. pid .. "/comm"):find "^m[ay][rs]" and tonumber(pid) or nil -- mariadbd or mysqld
+  end,
   quote = function(name)
     return "`" .. name:gsub("`", "``") .. "`"
   end,

@@ -73,7 +73,9 @@ function commands.check(workload, job)
     problem.usage('%s has no "check" hook', job.file.path)
   end
   local db = Connection.new(workload:default_address()):open()
-  script.call("check", workload.hooks.check, db, workload.opt)
+  if script.call("check", workload.hooks.check, db, workload.opt) == false then
+    problem.failed "check failed: it returned false"
+  end
   db:close()
 end
 

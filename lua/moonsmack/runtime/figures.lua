@@ -19,7 +19,7 @@ FigureSet.__index = FigureSet
 ---@param phase? integer
 ---@return FigureSet
 function figures.set(phase)
-  local sections = { operations = {}, connect = {}, counters = {}, timers = {}, errors = {} }
+  local sections = { operations = {}, connect = {}, counters = {}, timers = {}, errors = {}, waits = {} }
   return setmetatable({ phase = phase, sections = sections, sizes = {} }, FigureSet)
 end
 

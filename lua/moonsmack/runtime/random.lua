@@ -20,7 +20,7 @@ local function span(low, high)
     end
   end
   local range = ("%s to %s"):format(tostring(low), tostring(high))
-  return script.misuse("a range needs two whole numbers, the lower first, not %s", range) --[[@as integer]]
+  return script.misuse("a range needs two whole numbers, the lower first and at most 2^53 apart, not %s", range) --[[@as integer]]
 end
 
 ---@param value any

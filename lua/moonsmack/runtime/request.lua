@@ -89,6 +89,8 @@ function request.failure()
   local message, sqlstate = ffi.string(failure.message), ffi.string(failure.sqlstate)
   if failure.kind == C.MS_FAILURE_MISUSE then
     script.misuse("%s", message)
+  elseif failure.kind == C.MS_FAILURE_UNFIT then
+    script.invalid("%s", message)
   end
   return {
     code = failure.code ~= 0 and failure.code or sqlstate == "HYT00" and "timeout" or sqlstate,

@@ -1,4 +1,5 @@
 -- The settings that say how much load to make. The command line and workloads share these rules.
+local cores = require "moonsmack.support.cores"
 local names = require "moonsmack.support.names"
 local units = require "moonsmack.support.units"
 
@@ -15,6 +16,8 @@ local units = require "moonsmack.support.units"
 ---@field reconnect_every? integer
 ---@field on_error? "stop"|"continue"
 ---@field timeout? number seconds
+---@field cpus? string
+---@field sandbox_cpus? string
 ---@field wire? "native"|"library"
 
 local settings = {}
@@ -84,6 +87,8 @@ settings.readers = {
   reconnect_every = settings.whole(1, 1e15),
   on_error = settings.choice("stop", "continue"),
   timeout = duration(false),
+  cpus = cores.read,
+  sandbox_cpus = cores.read,
   wire = settings.choice("native", "library"),
 }
 

@@ -3,6 +3,7 @@
 local ffi = require "ffi"
 local C = require "moonsmack.core"
 local Client = require "moonsmack.runtime.client"
+local Traffic = require "moonsmack.runtime.traffic"
 local deadlines = require "moonsmack.runtime.deadlines"
 local dictionary = require "moonsmack.runtime.dictionary"
 local figures = require "moonsmack.runtime.figures"
@@ -42,6 +43,7 @@ local scheduler = require "moonsmack.runtime.scheduler"
 ---@field progress Signal clients wait here for the next stage
 ---@field changes Signal the team and its deadlines wait here
 ---@field server? table what the first login told
+---@field traffic Traffic
 ---@field transports table<string, boolean>
 local Team = {}
 Team.__index = Team
@@ -58,7 +60,7 @@ function Team.new(workload, settings, phase, ids)
   self.settings = names.merged(settings, { rate = phase.rate })
   self.handle, self.figures = C.ms_team_new(), figures.set(phase.id)
   self.stage, self.failed, self.starts_at, self.ends_at = "connecting", false, math.huge, math.huge
-  self.grace = deadlines.grace(settings)
+  self.grace, self.traffic = deadlines.grace(settings), Traffic.new()
   self.progress, self.changes = scheduler.signal(), scheduler.signal()
   self.clients, self.transports, self.pending = {}, {}, #ids
   for index, id in ipairs(ids) do
@@ -80,6 +82,7 @@ function Team:note_login(db, is_main)
   if self.stage == "connecting" or C.ms_now() >= self.starts_at and not C.ms_operation_is_warm_up() then
     C.ms_figures_record(self.figures:get("connect", "login"), facts.login_s)
   end
+  self.traffic:look_at(db)
   if is_main then
     self.transports[db.transport] = true
     self.server = self.server
@@ -97,8 +100,7 @@ end
 ---@param cause string
 ---@param recovered boolean
 function Team:note_outage(began, cause, recovered)
-  local ended = recovered and C.ms_now() or math.min(C.ms_now(), math.max(self.ends_at, began))
-  self:tell_agent("outage", { began = began, ended = ended, cause = cause, recovered = recovered })
+  self:tell_agent("outage", { began = began, ended = C.ms_now(), cause = cause, recovered = recovered })
 end
 
 --- Starts no more operations, and gives those under way `grace` seconds at most.
@@ -138,6 +140,12 @@ function Team:go(window)
   C.ms_team_open(self.handle, opening)
   self.begins_at, self.starts_at, self.ends_at = window.begin, window.start, window.finish
   self:enter "running"
+  scheduler.spawn(function()
+    if window.start > window.begin then
+      scheduler.sleep_until(window.start)
+    end
+    self.traffic:switch(self.stage == "running")
+  end)
 end
 
 ---@param stage "running"|"released"|"closed"
@@ -204,10 +212,14 @@ function Team:run()
   self:await("connecting", 0)
   if self.clients[1]:attend(dictionary.load_all) then
     collectgarbage()
-    self:tell_agent("ready", { server = self.server, transports = self.transports })
+    self:tell_agent(
+      "ready",
+      { server = self.server, transports = self.transports, address = self.clients[1].db.address }
+    )
   end
   self:await("running", 0)
-  self:tell_agent("done", { ended = math.min(C.ms_now(), self.ends_at), unsent = self:unsent() })
+  local ended = math.min(math.max(C.ms_now(), C.ms_team_planned_until(self.handle)), self.ends_at)
+  self:tell_agent("done", { ended = ended, unsent = self:unsent(), traffic = self.traffic:finish() })
   self:await("released", 0)
   self:enter "closed"
   for _, client in ipairs(self.clients) do

@@ -3,6 +3,7 @@ local Writer = require "moonsmack.smack.writer"
 local names = require "moonsmack.support.names"
 
 ---@class Value
+---@field at? integer
 ---@field lua string
 ---@field constant? string its text, if that is known now
 ---@field argument? integer if it is just that argument
@@ -115,7 +116,7 @@ end
 ---@return Value
 function Scope:value(terms)
   if #terms == 1 then
-    return self:term(terms[1])
+    return names.merged(self:term(terms[1]), { at = terms[1].at })
   end
   ---@type string[], string?
   local parts, constant = {}, ""
@@ -128,7 +129,7 @@ function Scope:value(terms)
   if #terms == 2 and terms[1].text and terms[2].text and self.model.source.text:find("^%d+%.%d", terms[1].at) then
     self.model.source:warn(terms[1].at, 'a "." joins text, as in the original, so this is %s', constant or "")
   end
-  return { lua = Writer.join(parts), constant = constant }
+  return { at = terms[1].at, lua = Writer.join(parts), constant = constant }
 end
 
 ---@param terms Term[]
@@ -147,6 +148,9 @@ end
 function Scope:number(value, setting)
   self:use(value, setting)
   if value.constant then
+    if not value.constant:find "^%s*%+?[%d.]*%s*$" then
+      self.model.source:warn(value.at, "this is not a whole number; as in the original, only its first digits count")
+    end
     local number = math.min(tonumber(value.constant:match "^%s*%+?(%d+)" or "") or 0, 1e15)
     return ("%.0f"):format(math.max(number, setting == "clients" and 1 or 0)), true
   end

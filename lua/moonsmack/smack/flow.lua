@@ -51,6 +51,19 @@ local function check_call(model, statement)
   end
 end
 
+---@param statement Statement
+---@return boolean
+local function reads_statistic(statement)
+  for _, terms in ipairs(statement.arguments) do
+    for _, term in ipairs(terms) do
+      if term.statistic then
+        return true
+      end
+    end
+  end
+  return false
+end
+
 --- Gathers the statements between create_threads and collect_threads into sections.
 ---@param model Model
 ---@param client Definition
@@ -58,7 +71,7 @@ end
 ---@return (Statement|Section)[]
 local function with_sections(model, client, statements)
   local source, steps, open, connected = model.source, {}, nil, false
-  local forks, fires = false, false
+  local forks, fires, has_fired = false, false, false
   for _, statement in ipairs(statements) do
     forks, fires = forks or statement.method == "create_threads", fires or statement.method == "unload_query_barrel"
   end
@@ -74,6 +87,10 @@ local function with_sections(model, client, statements)
       source:note(statement.at, "each client has a new connection of its own; the original's shared the caller's")
     end
     connected = method == "connect" or connected and method ~= "disconnect"
+    if open and not open.threads and has_fired and reads_statistic(statement) then
+      open = nil -- its figures are known only once it has ended
+    end
+    has_fired = has_fired or method == "unload_query_barrel"
     if not open and (method == "create_threads" or fires and not forks and method == "connect") then
       open = { at = statement.at, threads = method == "create_threads" and statement.arguments[1] or nil, steps = {} }
       steps[#steps + 1] = open

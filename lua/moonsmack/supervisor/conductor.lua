@@ -20,11 +20,13 @@ local problem = require "moonsmack.support.problem"
 ---@field give_up_at? number
 ---@field finals table<integer, Message> each process's last words, by rank
 ---@field description? Description
+---@field silent_s? integer
+---@field remote? RemoteHost
 ---@field peak_clients integer
 local Conductor = {}
 Conductor.__index = Conductor
 
-local POLL_S = 0.1
+local POLL_S, NOTABLE_SILENCE_S = 0.1, 10
 local LONGEST_STOP_S, LONGEST_FINISH_S = 4, 3
 
 ---@param event string
@@ -113,6 +115,12 @@ function handlers.stop(run, message)
   run.crew:send_all { kind = "stop", phase = message.phase }
 end
 
+function handlers.edge(run, message)
+  if run.remote and message.rank == 0 then
+    run.remote:read()
+  end
+end
+
 function handlers.window(run, message)
   run.ledger:add_window(message)
 end
@@ -121,6 +129,13 @@ function handlers.sample(run, message)
   local entry = run.ledger:add_sample(message)
   if entry then
     run:show("second", entry)
+    run.silent_s = entry.ok + entry.failed == 0 and #run:phases_in "running" > 0 and (run.silent_s or 0) + 1 or 0
+    if run.silent_s == NOTABLE_SILENCE_S then
+      run:show(
+        "warning",
+        { text = ("no operation has ended for %d s; is the server frozen? See --timeout."):format(run.silent_s) }
+      )
+    end
   end
 end
 
@@ -196,10 +211,11 @@ end
 --- Returns when the job has ended, however it ends. Its processes are gone by then.
 ---@param crew Crew
 ---@param observer Observer
+---@param remote? RemoteHost
 ---@return Conductor
-function Conductor.run(crew, observer)
+function Conductor.run(crew, observer, remote)
   local self = { crew = crew, observer = observer, ledger = Ledger.new(crew.size), stages = {}, replies = {} }
-  self.finals, self.peak_clients = {}, 0
+  self.finals, self.peak_clients, self.remote = {}, 0, remote
   setmetatable(self, Conductor)
   while not self:is_over() do
     self:take_message()
@@ -210,6 +226,9 @@ function Conductor.run(crew, observer)
     self:take_message()
   end
   crew:dismiss()
+  if remote then
+    remote:finish()
+  end
   self:show("ended", {})
   return self
 end

@@ -3,6 +3,7 @@
 local Child = require "moonsmack.supervisor.child"
 local Conductor = require "moonsmack.supervisor.conductor"
 local Ledger = require "moonsmack.supervisor.ledger"
+local RemoteHost = require "moonsmack.supervisor.remote_host"
 local Sandbox = require "moonsmack.supervisor.sandbox"
 local files = require "moonsmack.support.files"
 local names = require "moonsmack.support.names"
@@ -20,6 +21,7 @@ local thresholds = require "moonsmack.results.thresholds"
 ---@class Supervisor
 ---@field observer Observer
 ---@field sandbox_options string[]
+---@field sandbox_cpus? string
 ---@field sandboxes table<string, Sandbox> by engine
 local Supervisor = {}
 Supervisor.__index = Supervisor
@@ -27,12 +29,13 @@ Supervisor.__index = Supervisor
 --- Calls `body` with a supervisor, and removes its sandboxes afterwards.
 ---@generic T
 ---@param observer Observer
----@param arguments { sandbox_option: string[]? }
+---@param arguments { sandbox_option: string[]?, sandbox_cpus: string? }
 ---@param body fun(supervisor: Supervisor): T
 ---@return T
 function Supervisor.with(observer, arguments, body)
   local self =
     setmetatable({ observer = observer, sandbox_options = arguments.sandbox_option or {}, sandboxes = {} }, Supervisor)
+  self.sandbox_cpus = arguments.sandbox_cpus
   local ok, result = xpcall(body, function(failure)
     return problem.is(failure) and failure or debug.traceback(failure, 2)
   end, self)
@@ -112,7 +115,7 @@ function Supervisor:sandbox(engine)
     self.observer:notice {
       text = ("Starting a private %s server"):format(engine == "mysql" and "MariaDB" or "PostgreSQL"),
     }
-    self.sandboxes[engine] = Sandbox.start(engine, self.sandbox_options)
+    self.sandboxes[engine] = Sandbox.start(engine, self.sandbox_options, self.sandbox_cpus)
   end
   return self.sandboxes[engine]
 end
@@ -127,7 +130,8 @@ function Supervisor:conduct(checked, changes)
     job.where = names.merged(job.where, { target = self:sandbox(job.where.sandbox).address })
     job.reload = job.reload or "stale"
   end
-  return Conductor.run(Child.start(job), self.observer), job
+  local remote = job.command == "run" and job.server_shell and RemoteHost.start(job.server_shell) or nil
+  return Conductor.run(Child.start(job), self.observer, remote), job
 end
 
 --- For the commands that measure nothing. Raises what goes wrong.

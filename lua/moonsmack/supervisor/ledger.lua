@@ -32,7 +32,7 @@ local MOST_OUTAGES = 1000
 ---@return Ledger
 function Ledger.new(ranks)
   local self = { phases = {}, messages = {}, outages = {}, now = 0, server = {}, transports = {} }
-  self.sections, self.timeline = { counters = {}, timers = {}, errors = {} }, Timeline.new(ranks)
+  self.sections, self.timeline = { counters = {}, timers = {}, errors = {}, waits = {} }, Timeline.new(ranks)
   return setmetatable(self, Ledger)
 end
 
@@ -130,12 +130,13 @@ function Ledger:phase_result(id)
 end
 
 --- The time for which at least one window was open, and when the last one ended.
+---@param operation? string count only the phases that have it
 ---@return number? duration_s
 ---@return number end_s
-function Ledger:measured_time()
+function Ledger:measured_time(operation)
   local started = {}
   for _, phase in ipairs(self.phases) do
-    started[#started + 1] = phase.start and phase or nil
+    started[#started + 1] = phase.start and (not operation or phase.operations[operation]) and phase or nil
   end
   table.sort(started, function(a, b)
     return a.start < b.start
@@ -171,7 +172,10 @@ function Ledger:close()
       operations[name] = tally.add(operations[name], each)
     end
   end
-  result.total, result.operations = tally.total_and_each(operations, duration_s)
+  result.total, result.operations = tally.figures(tally.sum(operations), duration_s), {}
+  for name, each in pairs(operations) do
+    result.operations[name] = tally.figures(each, (self:measured_time(name)))
+  end
   result.connect, result.timeline = timings(connect), duration_s and self.timeline:finish(end_s) or {}
   for name, each in pairs(self.sections.counters) do
     result.counters[name] = each.amount

@@ -2,8 +2,10 @@
 local files = require "moonsmack.support.files"
 local names = require "moonsmack.support.names"
 local record = require "moonsmack.results.record"
+local resources = require "moonsmack.supervisor.resources"
 local thresholds = require "moonsmack.results.thresholds"
 local url = require "moonsmack.support.url"
+local verdict = require "moonsmack.results.verdict"
 local warnings = require "moonsmack.results.warnings"
 
 local outcome = {}
@@ -26,13 +28,15 @@ end
 ---@param job Job
 ---@param description Description
 ---@param run Conductor
----@param threads integer?
 ---@return table
-local function config_of(job, description, run, threads)
+local function config_of(job, description, run)
   local settings, sandbox = job.settings, job.where.sandbox
   local place, first = description.address or job.where.flags, run.ledger.phases[1]
   local plan = first and first.plan or settings
-  local rate = settings.rate
+  local rate, threads = settings.rate, nil
+  for _, final in pairs(run.finals) do
+    threads = final.threads and (threads or 0) + final.threads or threads
+  end
   for _, phase in ipairs(run.ledger.phases) do
     rate = rate or phase.rate
   end
@@ -59,27 +63,9 @@ local function config_of(job, description, run, threads)
     on_error = settings.on_error,
     timeout_s = settings.timeout,
     data_dir = job.data_dir,
+    cpus = settings.cpus,
+    sandbox_cpus = settings.sandbox_cpus,
   }
-end
-
----@param finals table<integer, Message>
----@param total Figures
----@return table client
----@return integer? threads
-local function client_of(finals, total)
-  local client, threads = { paused_s = 0, loop_delay_us = total.loop_delay_us }, nil
-  for _, final in pairs(finals) do
-    local usage = final.usage
-    threads = final.threads and (threads or 0) + final.threads or threads
-    if usage and usage.wall_s then
-      client.cpu_s, client.paused_s = (client.cpu_s or 0) + usage.cpu_s, math.max(client.paused_s, usage.paused_s or 0)
-      for _, worker in ipairs(usage.workers) do
-        client.busy = math.max(client.busy or 0, math.min(worker.cpu_s / usage.wall_s, 1))
-      end
-    end
-  end
-  client.cpu_us_per_query = client.cpu_s and total.queries > 0 and client.cpu_s * 1e6 / total.queries or nil
-  return client, threads
 end
 
 ---@param job Job
@@ -90,15 +76,18 @@ end
 ---@return Record
 function outcome.record(job, description, gates, run, started_at)
   local result, tallies = run.ledger:close()
-  local threads
   result.format, result.moonsmack = record.FORMAT, record.VERSION
   result.status = run.failure and "failed" or run.interrupted and "interrupted" or "ok"
   result.error = run.failure and run.failure.message
   result.started_at = os.date("!%Y-%m-%dT%H:%M:%SZ", started_at) --[[@as string]]
-  result.client, threads = client_of(run.finals, result.total)
-  result.config = config_of(job, description, run, threads)
+  result.config = config_of(job, description, run)
+  resources.add_to(result, run)
   result.thresholds = thresholds.judge(gates, result)
   result.warnings = warnings.find(result, tallies)
+  if run.remote and run.remote.fault then
+    table.insert(result.warnings, "--server-shell gave no figures for the database host: " .. run.remote.fault)
+  end
+  result.verdict = verdict.of(result)
   return result
 end
 

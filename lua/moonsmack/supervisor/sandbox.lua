@@ -2,6 +2,7 @@
 -- to the supervisor closes, so they go even if the supervisor is killed.
 local ffi = require "ffi"
 local C = require "moonsmack.core"
+local cores = require "moonsmack.support.cores"
 local files = require "moonsmack.support.files"
 local link = require "moonsmack.support.link"
 local problem = require "moonsmack.support.problem"
@@ -20,6 +21,7 @@ local problem = require "moonsmack.support.problem"
 ---@field password string needed over TCP; the folder guards the socket
 ---@field port integer
 ---@field options string[] for the server's command line
+---@field cpus? string
 ---@field user? string to run as
 
 ---@class Sandbox
@@ -61,7 +63,7 @@ function Keeper:launch(command, is_ready)
   for index, argument in ipairs(command) do
     argv[index - 1] = argument
   end
-  self.running = C.ms_spawn(argv, self.site.folder .. "/log", self.site.user)
+  self.running = C.ms_spawn(argv, self.site.folder .. "/log", self.site.user, nil)
   if self.running < 0 then
     self.running = nil
     problem.failed("cannot start %s: %s", command[1], files.cause())
@@ -84,6 +86,7 @@ end
 
 function Keeper:start()
   local site, recipe = self.site, self.recipe
+  cores.pin(site.cpus)
   if #site.folder > LONGEST_FOLDER then
     problem.failed "the path of TMPDIR is too long for a socket; set a shorter one"
   elseif self:launch(recipe.set_up(site)) ~= 0 then
@@ -141,10 +144,12 @@ end
 
 ---@param engine string
 ---@param options string[]
+---@param cpus string?
 ---@return Sandbox
-function Sandbox.start(engine, options)
+function Sandbox.start(engine, options, cpus)
   local recipe = require("moonsmack.supervisor.sandbox_" .. engine)
   local site = { folder = files.make_private_folder "moonsmack-", password = files.random_hex(16), options = options }
+  site.cpus = cpus
   local pid, fd = link.fork(function(supervisor)
     keep(supervisor, site, recipe)
   end, true)

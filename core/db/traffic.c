@@ -1,0 +1,38 @@
+/* Asks the kernel about a connection's socket. */
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "db/connection.h"
+
+static bool peer_is_this_host(int fd) {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } own = {0}, peer = {0};
+    socklen_t own_size = sizeof own, peer_size = sizeof peer;
+    if (getsockname(fd, &own.any, &own_size) || getpeername(fd, &peer.any, &peer_size)) return false;
+    if (peer.any.sa_family == AF_INET6) return IN6_ARE_ADDR_EQUAL(&own.v6.sin6_addr, &peer.v6.sin6_addr);
+    return own.v4.sin_addr.s_addr == peer.v4.sin_addr.s_addr || ntohl(peer.v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+bool ms_connection_read_traffic(const ms_connection *connection, ms_traffic *traffic) {
+    int fd = connection->source.fd;
+    if (connection->facts.is_socket) {
+        struct ucred peer = {0};
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+        *traffic = (ms_traffic){.peer_pid = peer.pid, .peer_is_local = true};
+        return false;
+    }
+    struct tcp_info info = {0};
+    bool known = getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0;
+    *traffic = (ms_traffic){.packets_sent = info.tcpi_segs_out,
+                            .packets_received = info.tcpi_segs_in,
+                            .bytes_sent = (double)info.tcpi_bytes_sent,
+                            .bytes_received = (double)info.tcpi_bytes_received,
+                            .retransmits = info.tcpi_total_retrans,
+                            .least_rtt_s = info.tcpi_min_rtt / 1e6,
+                            .peer_is_local = peer_is_this_host(fd)};
+    return known && info.tcpi_segs_out > 0;
+}

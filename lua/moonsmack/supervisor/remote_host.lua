@@ -1,0 +1,89 @@
+-- The database host's counters, through a shell that --server-shell opens there. One shell serves the
+-- whole run, so that a reading is not delayed by a login. Its failure costs only these figures.
+local ffi = require "ffi"
+local C = require "moonsmack.core"
+local files = require "moonsmack.support.files"
+local hosts = require "moonsmack.results.hosts"
+
+---@class RemoteHost
+---@field folder string
+---@field pid integer
+---@field input integer
+---@field asked integer how many readings
+---@field status? integer once the shell has ended
+---@field name? string
+---@field change? HostCounters over the windows, once finished
+---@field fault? string why there are no figures
+local RemoteHost = {}
+RemoteHost.__index = RemoteHost
+
+local READING = "echo '<reading>'; cat /proc/sys/kernel/hostname /proc/uptime /proc/stat; echo '</reading>'\n"
+local LOGIN_LIMIT_S, READING_LIMIT_S = 5, 1
+local SIGKILL = 9
+
+--- Waits for the readings that have been asked for, and returns those that came and all the output.
+---@param seconds number
+---@return string[] readings
+---@return string output
+function RemoteHost:await(seconds)
+  local path, deadline = self.folder .. "/output", C.ms_now() + seconds
+  while true do
+    local status = self.status or C.ms_reap(self.pid, false)
+    local readings, output = {}, files.exists(path) and select(2, pcall(files.read, path, 64)) or ""
+    self.status, output = status >= 0 and status or nil, tostring(output):gsub("\r", "")
+    for reading in output:gmatch "<reading>\n(.-)</reading>" do
+      readings[#readings + 1] = reading
+    end
+    if #readings >= self.asked or self.status or C.ms_now() > deadline or C.ms_interrupted() then
+      return readings, output
+    end
+    C.ms_pause(0.01)
+  end
+end
+
+--- Asks for a reading, and does not wait for it. They come in pairs: a window's start, and its end.
+function RemoteHost:read()
+  self.asked = self.asked + 1
+  C.ms_link_write(self.input, READING, #READING)
+end
+
+---@param prefix string
+---@return RemoteHost
+function RemoteHost.start(prefix)
+  local self = setmetatable({ folder = files.make_private_folder "moonsmack-", asked = 0 }, RemoteHost)
+  local command, input = prefix .. " sh", ffi.new "int[1]"
+  self.pid = C.ms_spawn(ffi.new("const char *[4]", { "sh", "-c", command }), self.folder .. "/output", nil, input)
+  self.input = input[0]
+  self:read()
+  local readings, output = self:await(LOGIN_LIMIT_S)
+  if #readings == 0 then
+    self.fault = self.status and (output:match "([^\n]+)%s*$" or "it ended with status " .. self.status):sub(1, 200)
+      or ("it did not answer within %d s"):format(LOGIN_LIMIT_S)
+  end
+  return self
+end
+
+---@param reading string
+---@return HostCounters?
+function RemoteHost:parse(reading)
+  local name, uptime = reading:match "^([^\n]*)\n([%d.]+)"
+  self.name = name
+  return uptime and hosts.parse(reading, tonumber(uptime) or 0)
+end
+
+function RemoteHost:finish()
+  local readings = self.fault and {} or self:await(READING_LIMIT_S)
+  for index = 2, #readings == self.asked and #readings - 1 or 0, 2 do
+    local before, after = self:parse(readings[index]), self:parse(readings[index + 1])
+    self.change = before and after and hosts.add_change(self.change or {}, before, after)
+  end
+  self.fault = self.fault or not self.change and self.asked > 1 and "it gave no readings of /proc/stat" or nil
+  C.ms_link_close(self.input)
+  if self.pid > 0 and not self.status then
+    C.ms_signal(-self.pid, SIGKILL)
+    C.ms_reap(self.pid, true)
+  end
+  C.ms_remove_tree(self.folder)
+end
+
+return RemoteHost
