@@ -1,6 +1,6 @@
 # `make` builds build/moonsmack. The README lists the other targets.
 PREFIX ?= /usr/local
-LINKS ?= super-smack gen-data
+LINKS ?= super-smack gen-data sysbench
 WARNINGS = -Wall -Wextra -Wshadow -Wmissing-prototypes -Wconversion $(WERROR)
 SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 ifdef SANITIZE
@@ -13,11 +13,11 @@ endif
 
 JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-PACKAGES = luajit libmariadb ck openssl
+PACKAGES = luajit libmariadb libpq ck openssl
 INCLUDES = -std=gnu11 -D_GNU_SOURCE -Icore $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 # The Lua libraries are linked in, and -rdynamic lets the FFI find what api.h declares.
 LIBRARIES = -rdynamic -l:liblua5.1-lpeg.a -l:liblua5.1-cjson.a -l:libluajit-5.1.a \
-	$(shell pkg-config --libs libmariadb openssl) -lm -ldl -pthread
+	$(shell pkg-config --libs libmariadb libpq openssl) -lm -ldl -pthread
 
 CORE = $(filter-out core/main.c,$(shell find core -name '*.c' | sort))
 OBJECTS = $(CORE:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o

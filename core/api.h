@@ -167,7 +167,7 @@ typedef struct {
     const char *host, *user, *password, *database;
     const char *tls_ca, *tls_cert, *tls_key;
     int port, tls, timeout_s;
-    bool compress, library, pipelined;
+    bool compress, library, pipelined, multi_statements;
 } ms_address;
 
 typedef struct {
@@ -268,7 +268,7 @@ void ms_team_stop(ms_team *team);                  /* ends the window now */
 double ms_team_planned_until(const ms_team *team); /* where the intervals of its starts so far end */
 double ms_team_count_unsent(ms_team *team);
 void ms_team_free(ms_team *team);
-ms_client *ms_client_new(ms_team *team, double seed, double owner);
+ms_client *ms_client_new(ms_team *team, double seed, double owner, bool needs_connection);
 void ms_client_set_rounds(ms_client *client, double rounds); /* negative for no limit */
 /* After `operations` more (negative: never), ms_operation_next asks for a new connection. */
 void ms_client_connected(ms_client *client, ms_connection *connection, double operations);
@@ -280,7 +280,8 @@ void ms_operation_assign(ms_client *client, const ms_step *steps, int count, boo
 /* Ends the task's operation, if any, as ok. Then starts the next one and returns its step, or: */
 enum { MS_SUSPENDED = -1, MS_FINISHED = -2, MS_RECONNECT = -3 };
 int ms_operation_next(void);
-void ms_operation_fail(void);
+enum { MS_OK, MS_FAILED, MS_CANCELLED }; /* a cancelled one leaves no trace */
+void ms_operation_end(int outcome);
 void ms_operation_retry(void);
 bool ms_operation_is_warm_up(void);
 double ms_operation_started(const ms_task *task); /* negative between operations */

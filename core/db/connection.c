@@ -33,10 +33,8 @@ static void break_with(ms_connection *connection, int code, const char *sqlstate
     if (connection->broken) return;
     connection->broken = true;
     connection->break_reason = copy_text(reason);
-    if (connection->source.watching) {
-        loop_forget(this_loop, &connection->source);
-        shutdown(connection->source.fd, SHUT_RDWR); /* so that nothing can block on it later */
-    }
+    if (connection->source.watching) shutdown(connection->source.fd, SHUT_RDWR); /* so nothing can block on it */
+    loop_forget(this_loop, &connection->source);
     while (connection->waiting.head) {
         request_fail(connection_request(connection), MS_FAILURE_LOST, code, sqlstate, connection->break_reason);
         hand_reply(connection);

@@ -13,7 +13,7 @@ struct ms_statement {
 /* All of these run on the connection's own thread, and none may block. One that starts a request
  * finds it at the tail of `waiting`, and calls connection_complete when the reply has been read. */
 struct driver {
-    bool queues; /* takes a request while others are unanswered */
+    bool queues; /* takes a request while others are unanswered, even if not set up for a pipeline */
     size_t statement_size;
     void (*attach)(ms_connection *connection); /* after login: sets up `source` */
     void (*query)(ms_connection *connection, const char *sql, size_t length);
@@ -58,7 +58,7 @@ struct ms_connection {
     ms_connection_facts facts;
 };
 
-extern const struct engine mysql_engine;
+extern const struct engine mysql_engine, postgres_engine;
 
 /* Hands the oldest waiting task its reply. */
 void connection_complete(ms_connection *connection);

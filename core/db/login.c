@@ -6,7 +6,7 @@
 
 enum { MAX_LOGIN_THREADS = 1024, LOGIN_STACK_BYTES = 512 * 1024, ADDRESS_TEXTS = 8 };
 
-static const struct engine *const engines[] = {&mysql_engine};
+static const struct engine *const engines[] = {&mysql_engine, &postgres_engine};
 
 struct login {
     struct letter letter;

@@ -3,10 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_NUMBER_BYTES = 32 };
-
 static void append_digits(struct buffer *out, uint64_t magnitude, bool negative) {
-    char *first = buffer_reserve(out, MAX_NUMBER_BYTES);
+    char *first = buffer_reserve(out, SQL_NUMBER_BYTES);
     size_t length = 1U + negative;
     for (uint64_t tenth = magnitude / 10, power = 1; power <= tenth; power *= 10) length++;
     *first = '-';
@@ -18,9 +16,9 @@ static void append_digits(struct buffer *out, uint64_t magnitude, bool negative)
 
 /* As short as it can be while still reading back as the same value. */
 static void append_real(struct buffer *out, double value) {
-    char *text = buffer_reserve(out, MAX_NUMBER_BYTES);
-    int length = snprintf(text, MAX_NUMBER_BYTES, "%.15g", value);
-    if (strtod(text, NULL) != value) length = snprintf(text, MAX_NUMBER_BYTES, "%.17g", value);
+    char *text = buffer_reserve(out, SQL_NUMBER_BYTES);
+    int length = snprintf(text, SQL_NUMBER_BYTES, "%.15g", value);
+    if (strtod(text, NULL) != value) length = snprintf(text, SQL_NUMBER_BYTES, "%.17g", value);
     out->length += (size_t)length;
 }
 
@@ -79,7 +77,9 @@ int sql_fill_marks(ms_connection *connection, struct buffer *out, const char *sq
             uncopied = at += 2;
         } else if (marks++ < count) {
             buffer_append(out, uncopied, (size_t)(at - uncopied));
-            sql_append_literal(connection, out, &values[marks - 1]);
+            if (!values) buffer_append_byte(out, '$');
+            sql_append_literal(connection, out,
+                               values ? &values[marks - 1] : &(struct value){VALUE_SIGNED, {marks}, 0});
             uncopied = ++at;
         } else {
             at++;

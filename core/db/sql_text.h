@@ -2,8 +2,10 @@
 #pragma once
 #include "db/connection.h"
 
+enum { SQL_NUMBER_BYTES = 32 }; /* room for any number and a NUL */
+
 /* Appends `sql`, which ends with a NUL, with its marks filled. Marks beyond `count` stay as they
- * are. Returns how many marks there were. */
+ * are. With no `values`, they become $1, $2 and so on. Returns how many marks there were. */
 int sql_fill_marks(ms_connection *connection, struct buffer *out, const char *sql, size_t length,
                    const struct value *values, int count);
 

@@ -57,7 +57,7 @@ static inline bool can_take_request(const ms_connection *connection) {
     if (connection->broken)
         return refuse(MS_FAILURE_LOST, connection->engine->lost_code, connection->engine->lost_sqlstate,
                       connection->break_reason);
-    if (connection->waiting.head && !(connection->driver && connection->driver->queues))
+    if (connection->waiting.head && (connection->logging_in || !(connection->pipelined || connection->driver->queues)))
         return refuse(MS_FAILURE_MISUSE, 0, "", "another client is using this connection");
     return true;
 }

@@ -18,7 +18,7 @@ static bool peer_is_this_host(int fd) {
 }
 
 bool ms_connection_read_traffic(const ms_connection *connection, ms_traffic *traffic) {
-    int fd = connection->source.fd;
+    int fd = connection->broken ? -1 : connection->source.fd;
     if (connection->facts.is_socket) {
         struct ucred peer = {0};
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});

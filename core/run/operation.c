@@ -99,7 +99,8 @@ static int try_to_start(ms_task *task, int64_t now_ns) {
     ms_team *team = client->team;
     if (now_ns >= team->last_start_ns || !ms_client_has_rounds(client)) return MS_FINISHED;
     if (now_ns < team->begin_ns) return suspend_until(task, team->begin_ns);
-    if (!client->connection || client->connection->broken || client->left_on_connection == 0) return MS_RECONNECT;
+    bool is_usable = client->connection ? !client->connection->broken : !client->needs_connection;
+    if (!is_usable || client->left_on_connection == 0) return MS_RECONNECT;
     if (operation->barrel && !operation->steps[client->barrel_step].figures) {
         int pause = advance_barrel(operation, now_ns >= team->start_ns);
         return suspend_until(task, now_ns + seconds_to_ns(operation->steps[pause].amount));
@@ -124,9 +125,10 @@ int ms_operation_next(void) {
     return outcome;
 }
 
-void ms_operation_fail(void) {
+void ms_operation_end(int outcome) {
     struct operation *operation = &this_loop->current->operation;
-    if (operation->figures) finish(operation, false, clock_ns());
+    if (operation->figures && outcome != MS_CANCELLED) finish(operation, outcome == MS_OK, clock_ns());
+    operation->figures = NULL;
 }
 
 void ms_operation_retry(void) { this_loop->current->operation.counts[MS_RETRIED]++; }

@@ -80,9 +80,12 @@ int team_take_turn(ms_team *team, ms_task *task, int64_t now_ns, int64_t *planne
     return MS_SUSPENDED;
 }
 
-ms_client *ms_client_new(ms_team *team, double seed, double owner) {
+ms_client *ms_client_new(ms_team *team, double seed, double owner, bool needs_connection) {
+
     ms_client *client = allocate_zeroed(sizeof *client);
     client->team = team;
+    client->needs_connection = needs_connection;
+    client->left_on_connection = -1;
     client->random_key = random_owner_key(seed, owner);
     return client;
 }

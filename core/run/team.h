@@ -23,6 +23,7 @@ struct ms_client {
     int barrel_step;
     int64_t barrel_calls; /* made in that step */
     bool in_pass, pass_counted;
+    bool needs_connection; /* false if its script opens and closes that itself */
 };
 
 static inline bool team_is_paced(const ms_team *team) { return team->schedule.interval_ns > 0; }

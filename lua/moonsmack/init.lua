@@ -55,6 +55,12 @@ function smack.sleep(seconds)
   until C.ms_now() >= wake_at
 end
 
+--- Stops with exit status 2 and this message, and no traceback: for input that the workload cannot use.
+---@param message string
+function smack.refuse(message)
+  problem.usage("%s", message)
+end
+
 --- Seconds on a clock that never steps back.
 ---@return number
 function smack.now()

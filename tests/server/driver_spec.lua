@@ -74,7 +74,7 @@ for _, way in ipairs(WAYS) do
         for _, length in ipairs { 2 ^ 24 - 18, full, 2 ^ 24 + 9 } do
           local text = ("x"):rep(length)
           assert(db:value("SELECT ? AS big", text) == text)
-          assert(db:prepare("SELECT CONCAT(?, '') AS big"):value(text) == text)
+          assert(db:prepare("SELECT ? AS big"):value(text) == text)
           same(2, db:query("SELECT REPEAT('y', ?) AS big UNION ALL SELECT 'z'", length))
         end
       ]])

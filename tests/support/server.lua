@@ -108,7 +108,79 @@ function mysql:signal(number)
   self.process:signal(number)
 end
 
-local KINDS = { mariadb = mysql, mysql = mysql }
+local postgres = setmetatable({ engine = "postgres", READY = "ready to accept", SLEEP = "SELECT pg_sleep(%s)" }, Server)
+postgres.__index = postgres
+postgres.DEADLOCK, postgres.NO_TABLE, postgres.DUPLICATE = "40P01", "42P01", "23505"
+postgres.user = process.is_root and "postgres" or nil
+
+function postgres.program(name)
+  return process.check({ "sh", "-c", "ls /usr/lib/postgresql/*/bin/" .. name .. " | tail -n 1" }):match "%S+"
+end
+
+function postgres:initialise()
+  local own = process.is_root and "chown -R postgres ." or ":"
+  process.check {
+    "sh",
+    "-c",
+    ("cp %s/ca.pem %s/server.* . && %s"):format(Server.certificates(), certificates, own),
+    cwd = self.folder,
+  }
+  process.check {
+    self.program "initdb",
+    "-D",
+    self.folder .. "/data",
+    "-Upostgres",
+    "-EUTF8",
+    "--locale=C",
+    "-N",
+    user = self.user,
+  }
+  local rules =
+    "local all postgres trust\nhostssl all certified all cert\nlocal all all scram-sha-256\nhost all all all scram-sha-256\n"
+  process.write(self.folder .. "/data/pg_hba.conf", rules)
+  self.socket = ("%s/.s.PGSQL.%d"):format(self.folder, self.port)
+  local roles = "CREATE USER bench SUPERUSER PASSWORD '%s'; CREATE USER certified; CREATE DATABASE test"
+  self:start():sql(roles:format(Server.PASSWORD), "postgres")
+end
+
+function postgres:serve_command()
+  local words =
+    { self.program "postgres", "-D", self.folder .. "/data", "-k", self.folder, "-p", self.port, user = self.user }
+  local options = "--listen-addresses=127.0.0.1,::1 --fsync=off --deadlock-timeout=50ms --max-connections="
+    .. (self.most or 100)
+    .. (
+      self.without_tls and ""
+      or " --ssl=on --ssl-ca-file=../ca.pem --ssl-cert-file=../server.pem --ssl-key-file=../server.key"
+    )
+  for option in options:gmatch "%S+" do
+    words[#words + 1] = option
+  end
+  return words
+end
+
+function postgres:sql(text, database)
+  local words =
+    { self.program "psql", "-XqAt", "-F\t", "-vON_ERROR_STOP=1", "-h", self.folder, "-p", self.port, "-Upostgres" }
+  words[#words + 1], words.stdin = database or "test", text
+  return (process.check(words):gsub("\n$", ""))
+end
+
+function postgres:kill_a_connection()
+  self:sql "SELECT pg_terminate_backend(MIN(pid)) FROM pg_stat_activity WHERE usename = 'bench' AND query = 'SELECT 1'"
+end
+
+function postgres.limit_connections() end -- it has 100
+
+-- Each backend is a process group of its own.
+function postgres:signal(number)
+  local family = process.read(("/proc/%d/task/%d/children"):format(self.process.pid, self.process.pid))
+  self.process:signal(number)
+  for pid in family:gmatch "%d+" do
+    C.ms_signal(tonumber(pid), number)
+  end
+end
+
+local KINDS = { mariadb = mysql, mysql = mysql, postgres = postgres }
 
 function Server.new(settings)
   local self = settings or {}
@@ -127,12 +199,14 @@ function Server:start()
     table.insert(words, 1, word:reverse())
   end
   self.process = process.start(words):await(self.READY)
+  self.process.is_gentle = self.engine == "postgres" -- it has shared memory to free
   return self
 end
 
 function Server:kill()
   self:signal(process.KILL)
   self.process:wait()
+  process.sleep(self.engine == "postgres" and 0.2 or 0) -- until its backends are gone too
 end
 
 function Server:number(text)

@@ -39,13 +39,15 @@ static bool backlog_was_full(MYSQL *handle) {
 
 static bool connect_handle(struct mysql_connection *connection, const ms_address *address) {
     int64_t give_up_ns = clock_ns() + (int64_t)address->timeout_s * SECOND_NS;
+    unsigned long flags = CLIENT_MULTI_RESULTS | CLIENT_PS_MULTI_RESULTS;
+    if (address->multi_statements) flags |= CLIENT_MULTI_STATEMENTS;
     for (;;) {
         MYSQL *handle = connection->handle = mysql_init(NULL);
         set_options(handle, address);
         /* Only "localhost" selects the socket, and a NULL password would be read from the environment. */
         if (mysql_real_connect(handle, address->socket ? "localhost" : address->host, address->user,
                                address->password ? address->password : "", address->database, (unsigned)address->port,
-                               address->socket, CLIENT_MULTI_RESULTS | CLIENT_PS_MULTI_RESULTS))
+                               address->socket, flags))
             return true;
         if (!address->socket || !backlog_was_full(handle) || clock_ns() > give_up_ns) return false;
         mysql_close(handle);

@@ -39,7 +39,7 @@ function Client.new(team, id)
   local self = setmetatable({ team = team, plans = {}, tasks = {}, extras = {} }, Client)
   self.me = Workload.me(phase.group, id, phase.clients, phase.params)
   self.stream = phase.id * 2 ^ 24 + id
-  self.handle = C.ms_client_new(team.handle, team.settings.seed, self.stream)
+  self.handle = C.ms_client_new(team.handle, team.settings.seed, self.stream, not team.group.connects_itself)
   C.ms_client_set_rounds(self.handle, phase.rounds or -1)
   return self
 end
@@ -76,7 +76,9 @@ end
 function Client:set_up()
   local team = self.team
   self.busy_since, scheduler.current().abandoned = C.ms_now(), nil
-  self.db:open()
+  if not team.group.connects_itself then
+    self.db:open()
+  end
   for slot = 1, team.settings.pipeline do
     C.ms_random_key(team.settings.seed, self.stream, -1 - slot)
     local me = slot == 1 and self.me or names.merged(self.me, { slot = slot })
@@ -119,7 +121,7 @@ function Client:operation_failed(failure)
     team:fail(explained)
   end
   self.db:roll_back()
-  C.ms_operation_fail()
+  C.ms_operation_end(C.MS_FAILED)
 end
 
 --- Runs operations until the phase is over or the connection must be renewed.

@@ -5,7 +5,8 @@
 ---@field read_comment fun(db: smack.Connection, schema: string?, name: string): string? nil: no such table
 ---@field comment_statement string a format for the table and the escaped comment
 ---@field has_default_database? boolean
----@field read_counters fun(db: smack.Connection): table<string, number> those that only grow
+---@field batch_bytes integer of rows in one bulk request
+---@field read_counters fun(db: smack.Connection, is_last: boolean): table<string, number> those that only grow
 ---@field find_process fun(db: smack.Connection, is_local: boolean, read: fun(path: string): string): integer?
 ---@field ambient_password fun(): string?
 ---@field login_remedy fun(failure: smack.Error): string
@@ -30,6 +31,7 @@ local MYSQL_COUNTERS = [[^Com_ ^Questions$ ^Bytes_ ^Connections$ ^Aborted_ ^Slow
   ^Innodb_log_w ^Innodb_os_log_written$]]
 
 dialects.mysql = {
+  batch_bytes = 48 * 1024, -- many middling statements parse faster than a few huge ones
   read_counters = function(db)
     local counters = {}
     for _, row in ipairs(db:rows "SHOW GLOBAL STATUS") do
@@ -63,6 +65,44 @@ dialects.mysql = {
   end,
   login_remedy = function(failure)
     return MYSQL_REMEDIES[failure.code] or failure.message:find "%(24%)" and FILE_LIMIT or ""
+  end,
+}
+
+local POSTGRES_COUNTERS = [[SELECT xact_commit, xact_rollback, blks_read, blks_hit, tup_returned, tup_fetched,
+  tup_inserted, tup_updated, tup_deleted, conflicts, temp_files, temp_bytes, deadlocks
+  FROM pg_stat_database WHERE datname = current_database()]]
+
+dialects.postgres = {
+  has_default_database = true,
+  batch_bytes = 1024 * 1024, -- each COPY costs two round trips
+  -- A plain name is folded to lower case, as it was in the CREATE statement.
+  quote = function(name)
+    return '"' .. (name:find "^[%a_][%w_]*$" and name:lower() or name):gsub('"', '""') .. '"'
+  end,
+  read_comment = function(db, schema, name)
+    local quote = dialects.postgres.quote
+    local sql = "SELECT COALESCE(obj_description(oid, 'pg_class'), '') FROM pg_class WHERE oid = to_regclass(?)"
+    return db:value(sql, (schema and quote(schema) .. "." or "") .. quote(name))
+  end,
+  comment_statement = "COMMENT ON TABLE %s IS '%s'",
+  read_counters = function(db, is_last)
+    if is_last then
+      db:query "SELECT pg_sleep(0.05)" -- a backend hands in its counts as it exits
+    end
+    local row, counters = db:rows(POSTGRES_COUNTERS)[1], {}
+    for name in POSTGRES_COUNTERS:match("SELECT(.-)FROM"):gmatch "[%w_]+" do
+      counters[name] = tonumber(row[name])
+    end
+    return counters
+  end,
+  find_process = function(db, is_local, read)
+    local backend = is_local and read(("/proc/%d/stat"):format(db:value "SELECT pg_backend_pid()"))
+    return backend and tonumber(backend:match "^%d+ %(postgres%) %S (%d+)" or "") or nil
+  end,
+  ambient_password = function() end, -- libpq looks in PGPASSWORD and .pgpass
+  login_remedy = function(failure)
+    local is_full = failure.message:find "too many clients" or failure.message:find "connection slots"
+    return is_full and MYSQL_REMEDIES[1040] or failure.message:find "Too many open files" and FILE_LIMIT or ""
   end,
 }
 

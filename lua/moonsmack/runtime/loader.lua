@@ -7,7 +7,6 @@ local mail = require "moonsmack.runtime.mail"
 local request = require "moonsmack.runtime.request"
 local script = require "moonsmack.runtime.script"
 
-local BATCH_BYTES = 48 * 1024 -- a server parses many middling statements faster than a few huge ones
 local BATCHES_PER_COMMIT = 64
 
 ---@param spec TableSpec
@@ -33,7 +32,7 @@ local function load_range(spec, first, last)
     if select("#", ...) > 0 then
       gathered = C.ms_bulk_add(db.handle, request.bind(...))
     end
-    if gathered >= BATCH_BYTES then
+    if gathered >= spec.dialect.batch_bytes then
       send()
     end
   end)

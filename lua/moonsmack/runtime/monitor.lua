@@ -75,7 +75,7 @@ end
 --- Reads the server's counters. The first reading is the one that later ones are set against.
 function Monitor:read_status()
   attempt(function()
-    local now = dialects[self.address.engine].read_counters(self.db)
+    local now = dialects[self.address.engine].read_counters(self.db, self.before ~= nil)
     self.status = self.before and hosts.add_change({}, self.before, now)
     self.before = self.before or next(now) and now or nil
   end)

@@ -75,6 +75,11 @@ function Sweep:run_hook(which, point, turn)
     local name = "MOONSMACK_" .. key:upper():gsub("[^%w]", "_")
     exports[#exports + 1] = ("export %s=%s\n"):format(name, shell.quote(tostring(value)))
   end
+  if engine == "postgres" then
+    exports[#exports + 1] = ("export PGPASSFILE=%s/pgpass\n"):format(
+      shell.quote(files.folder_of(values.sandbox_socket))
+    )
+  end
   self.progress:clear()
   local status = os.execute(("%sexec sh -c %s >&2"):format(table.concat(exports), shell.quote(self[which])))
   if status == SIGINT or C.ms_interrupted() then

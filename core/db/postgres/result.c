@@ -1,0 +1,77 @@
+/* Reads libpq's results into a request. Rows come one at a time, so none is held that was not asked for. */
+#include <stdlib.h>
+
+#include "db/postgres/engine.h"
+
+/* From the catalogue pg_type. */
+enum { BOOL = 16, BYTEA = 17, INT8 = 20, INT2 = 21, INT4 = 23, FLOAT4 = 700, FLOAT8 = 701 };
+
+static void keep_value(struct buffer *cells, const PGresult *result, int column) {
+    const char *text = PQgetvalue(result, 0, column);
+    size_t length = (size_t)PQgetlength(result, 0, column);
+    Oid type = PQftype(result, column);
+    if (PQgetisnull(result, 0, column)) {
+        cells_append(cells, MS_CELL_NULL, NULL, 0);
+    } else if (type == BOOL) { /* as MySQL has it */
+        cells_append(cells, MS_CELL_INTEGER, *text == 't' ? "1" : "0", 1);
+    } else if (type == BYTEA) {
+        unsigned char *bytes = PQunescapeBytea((const unsigned char *)text, &length);
+        cells_append(cells, MS_CELL_TEXT, bytes, bytes ? length : 0);
+        PQfreemem(bytes);
+    } else {
+        bool is_integer = type == INT2 || type == INT4 || type == INT8, is_real = type == FLOAT4 || type == FLOAT8;
+        cells_append(cells, is_integer ? MS_CELL_INTEGER : is_real ? MS_CELL_REAL : MS_CELL_TEXT, text, length);
+    }
+}
+
+static void read_rows(struct postgres_connection *connection, struct request *request, const PGresult *result) {
+    if (!connection->in_result && request_wants_row(request)) {
+        cells_append(&request->cells, MS_CELL_RESULT, NULL, 0);
+        for (int i = 0; i < PQnfields(result); i++)
+            cells_append(&request->cells, MS_CELL_NAME, PQfname(result, i), strlen(PQfname(result, i)));
+    }
+    connection->in_result = PQresultStatus(result) == PGRES_SINGLE_TUPLE;
+    request->is_lookup = true;
+    request->rows += (uint64_t)PQntuples(result);
+    if (!connection->in_result || !request_wants_row(request)) return;
+    request_keep_row(request);
+    for (int i = 0; i < PQnfields(result); i++) keep_value(&request->cells, result, i);
+}
+
+static void read_error(struct postgres_connection *connection, struct request *request, const PGresult *result) {
+    const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    if (!sqlstate || !message) {
+        request_fail(request, MS_FAILURE_LOST, 0, "08006", postgres_message(connection));
+        return;
+    }
+    bool conflict = !strcmp(sqlstate, "40001") || !strcmp(sqlstate, "40P01") || !strcmp(sqlstate, "55P03");
+    bool fatal = severity && strcmp(severity, "ERROR") != 0;
+    request_fail(request,
+                 fatal      ? MS_FAILURE_LOST
+                 : conflict ? MS_FAILURE_CONFLICT
+                            : MS_FAILURE_SQL,
+                 0, sqlstate, message);
+}
+
+static void read_command(struct postgres_connection *connection, struct request *request, const PGresult *result) {
+    const char *tag = PQcmdStatus((PGresult *)result);
+    request->rows += strtoull(PQcmdTuples((PGresult *)result), NULL, 10);
+    /* libpq hides the transaction's state while other requests are in flight. */
+    if (connection->base.pipelined && (!strcmp(tag, "BEGIN") || !strcmp(tag, "START TRANSACTION")))
+        connection->base.in_transaction = true;
+    if (connection->commits_in_vain)
+        request_fail(request, MS_FAILURE_SQL, 0, "25P02", "COMMIT rolled back, as the transaction had already failed");
+}
+
+void postgres_read_result(struct postgres_connection *connection, struct request *request, const PGresult *result) {
+    switch (PQresultStatus(result)) {
+    case PGRES_SINGLE_TUPLE:
+    case PGRES_TUPLES_OK: read_rows(connection, request, result); break;
+    case PGRES_COMMAND_OK: read_command(connection, request, result); break;
+    case PGRES_FATAL_ERROR:
+    case PGRES_BAD_RESPONSE: read_error(connection, request, result); break;
+    default: break;
+    }
+}

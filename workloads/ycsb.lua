@@ -1,0 +1,91 @@
+-- The six core mixes of the Yahoo! Cloud Serving Benchmark, on records of ten 100-byte fields.
+local smack = require "moonsmack"
+local statements = require "shared.statements"
+local random = smack.random
+
+local FIELDS, FIELD_BYTES, LONGEST_SCAN = 10, 100, 100
+local MIXES = {
+  a = { read = 50, update = 50 },
+  b = { read = 95, update = 5 },
+  c = { read = 100 },
+  d = { read_latest = 95, insert = 5 },
+  e = { scan = 95, insert = 5 },
+  f = { read = 50, read_modify_write = 50 },
+}
+
+local SQL = {
+  read = "SELECT * FROM usertable WHERE id = ?",
+  scan = "SELECT * FROM usertable WHERE id >= ? ORDER BY id LIMIT ?",
+  insert = "INSERT INTO usertable VALUES (?" .. (", ?"):rep(FIELDS) .. ")",
+}
+local columns = {}
+for field = 1, FIELDS do
+  columns[field] = ("field%d VARCHAR(%d)"):format(field - 1, FIELD_BYTES)
+  SQL[field] = ("UPDATE usertable SET field%d = ? WHERE id = ?"):format(field - 1)
+end
+
+local function text()
+  return random.string(FIELD_BYTES)
+end
+
+local function record(id)
+  return id, text(), text(), text(), text(), text(), text(), text(), text(), text(), text()
+end
+
+local insertions = smack.dictionary { template = "%d", order = "unique" }
+local last_at_start, newest -- keys; the clients of a thread share them
+
+return {
+  description = "YCSB's mixes A to F: reads, updates, inserts and scans by key",
+  options = {
+    mix = { default = "a", choices = { "a", "b", "c", "d", "e", "f" } },
+    rows = { default = 20000, help = "records to load, of 1 kB each" },
+    prepared = { default = true, help = "false sends statements as text" },
+  },
+
+  tables = function(opt)
+    local create = ("CREATE TABLE usertable (id BIGINT PRIMARY KEY, %s)"):format(table.concat(columns, ", "))
+    return { { name = "usertable", create = create, rows = opt.rows, row = record } }
+  end,
+
+  client = function(db, opt)
+    local sql = statements(db, opt.prepared, SQL)
+    last_at_start = last_at_start or db:value "SELECT MAX(id) FROM usertable"
+    newest = newest or last_at_start
+
+    -- Zipfian, with the popular keys scattered over the table by a prime.
+    local function popular()
+      return random.zipf(0, opt.rows - 1) * 7368787 % opt.rows + 1
+    end
+
+    local run = {}
+    function run.read()
+      sql.read:query(popular())
+    end
+    function run.read_latest()
+      sql.read:query(newest - random.zipf(0, newest - 1))
+    end
+    function run.update()
+      sql[random.int(1, FIELDS)]:query(text(), popular())
+    end
+    function run.scan()
+      sql.scan:query(popular(), random.int(1, LONGEST_SCAN))
+    end
+    function run.insert()
+      local id = last_at_start + insertions:next()
+      sql.insert:query(record(id))
+      newest = math.max(newest, id)
+    end
+    function run.read_modify_write()
+      local id = popular()
+      sql.read:query(id)
+      sql[random.int(1, FIELDS)]:query(text(), id)
+    end
+
+    local operations = {}
+    for name, weight in pairs(MIXES[opt.mix]) do
+      operations[name] = { weight = weight, run = run[name] }
+    end
+    return operations
+  end,
+}
