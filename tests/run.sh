@@ -22,7 +22,7 @@ busted() {
     ASAN_OPTIONS=detect_leaks=0 tap "$BUILD/tests/runner" --output=TAP ${FILTER:+"--filter=$FILTER"} "$@"
 }
 
-[ $# -gt 0 ] || set -- core unit cli mariadb
+[ $# -gt 0 ] || set -- core unit cli mariadb postgres
 for suite; do
     echo "# $suite"
     case $suite in
@@ -31,7 +31,7 @@ for suite; do
         ;;
     unit | cli) busted "tests/$suite" ;;
     mariadb) TEST_SERVER=$suite busted --exclude-tags=postgres tests/server ;;
-    mysql) TEST_SERVER=$suite busted --exclude-tags=postgres,mariadb tests/server ;;
+    mysql) TEST_SERVER=$suite busted --exclude-tags=postgres,mariadb,theirs tests/server ;;
     postgres) TEST_SERVER=$suite busted --exclude-tags=mysql,mariadb tests/server ;;
     *) tap false "there is no suite $suite" ;;
     esac

@@ -38,6 +38,8 @@ local function dispatch(argv)
   local called_as = argv[0]:match "[^/]*$"
   if called_as == "super-smack" then
     return require("moonsmack.cli.super_smack").main_raw { unpack(argv) }
+  elseif called_as == "sysbench" or argv[1] == "sysbench" then
+    return require("moonsmack.cli.sysbench").main_raw { unpack(argv, called_as == "sysbench" and 1 or 2) }
   elseif called_as == "gen-data" then
     table.insert(argv, 1, called_as)
   end

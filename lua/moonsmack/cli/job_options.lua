@@ -62,6 +62,18 @@ job_options.WORKLOAD = {
   { "--allow-shell", nil, "Let a table's data be made by a shell command." },
 }
 
+--- Every option of a job, by its long name with underscores.
+---@return table<string, OptionRow>
+function job_options.by_name()
+  local options = {}
+  for _, rows in ipairs { job_options.WHERE, job_options.LOAD, job_options.WORKLOAD } do
+    for _, row in ipairs(rows) do
+      options[row[1]:match("[%w-]+$"):sub(3):gsub("%-", "_")] = row
+    end
+  end
+  return options
+end
+
 ---@param parser any an argparse command
 ---@param title string
 ---@param rows OptionRow[]

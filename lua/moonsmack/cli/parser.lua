@@ -22,6 +22,7 @@ parser.COMMANDS = {
   { "cleanup", "Drop a workload's tables.", "data" },
   { "list", "List the bundled workloads." },
   { "new", "Write a starter workload." },
+  { "sysbench", "Run a sysbench script, with sysbench's own arguments and report." },
   { "convert", "Port a Super Smack file to a workload." },
   { "gen-data", "Print rows of made-up data, as Super Smack's gen-data did.", "gen_data" },
   { "sandbox", "Keep a private server up, and say how to reach it." },

@@ -40,18 +40,6 @@ function sweep.declare(parser)
   job_options.declare(parser, true)
 end
 
---- The options that can vary, and whether each is a flag.
----@return table<string, boolean>
-local function variable_options()
-  local options = { workload = false }
-  for _, rows in ipairs { job_options.WHERE, job_options.LOAD, job_options.WORKLOAD } do
-    for _, row in ipairs(rows) do
-      options[row[1]:match("[%w-]+$"):sub(3):gsub("%-", "_")] = row[2] == nil
-    end
-  end
-  return options
-end
-
 local FIXED = names.set { "password", "set", "threshold", "sandbox_option", "sandbox_cpus", "recreate", "allow_shell" }
 local SWITCHES = { ["true"] = true, on = true, yes = true, ["false"] = false, off = false, no = false }
 
@@ -67,21 +55,22 @@ end
 ---@param read fun(name: string): WorkloadFile
 ---@return SweepPoint
 local function point_of(arguments, values, read)
-  local own, params, options = names.merged(arguments, { set = { unpack(arguments.set) } }), {}, variable_options()
+  local own, params, options = names.merged(arguments, { set = { unpack(arguments.set) } }), {}, job_options.by_name()
   local hook_only = {}
   own.seed = nil -- that is the sweep's
   for key, text in pairs(values) do
     local name = key:gsub("%-", "_")
+    local is_flag = options[name] and not options[name][2]
     params[key] = units.number(text) or text
     if FIXED[name] then
       problem.usage("%s cannot be varied", key)
-    elseif options[name] == nil then
+    elseif not (options[name] or name == "workload") then
       hook_only[key] = (arguments.before or arguments.after) ~= nil
       table.insert(own.set, key:gsub("^set%.", "") .. "=" .. text)
       params[key] = outcome.public_options({ [key] = params[key] })[key]
-    elseif options[name] and SWITCHES[text:lower()] == nil then
+    elseif is_flag and SWITCHES[text:lower()] == nil then
       problem.usage('--vary %s takes true and false, not "%s"', key, text)
-    elseif options[name] then
+    elseif is_flag then
       own[name] = SWITCHES[text:lower()]
     else
       own[name], params[key] = text, name == "target" and without_password(text) or params[key]
@@ -125,9 +114,8 @@ local function status_of(summary)
 end
 
 ---@param arguments table
----@param read? fun(name: string): WorkloadFile
 ---@return integer
-function sweep.main(arguments, read)
+function sweep.main(arguments)
   local repeats, expected = settings.whole(1, 1000)(arguments["repeat"] or DEFAULT_REPEATS)
   local seed = job_options.settings(arguments).seed
   arguments["repeat"] = repeats or problem.usage("--repeat must be %s", expected)
@@ -139,7 +127,7 @@ function sweep.main(arguments, read)
   end
   for index, values in ipairs(grid.points(axes, repeats)) do
     points[index] = point_of(arguments, values, function(name)
-      workloads[name] = workloads[name] or (read or workload_file.read)(name)
+      workloads[name] = workloads[name] or workload_file.read(name)
       return workloads[name]
     end)
   end

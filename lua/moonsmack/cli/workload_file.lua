@@ -3,6 +3,7 @@ local columns = require "moonsmack.results.columns"
 local files = require "moonsmack.support.files"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
+local sysbench_jobs = require "moonsmack.sysbench.jobs"
 
 local workload_file = {}
 
@@ -32,14 +33,20 @@ end
 function workload_file.read(name)
   local bundled_path = ("workloads/%s.lua"):format(name)
   local bundled = not name:find "/" and files.embedded(bundled_path)
-  if files.exists(name) and not (bundled and files.is_folder(name)) then
+  if name:find "^sysbench:" then
+    return sysbench_jobs.workload_file(name:sub(#"sysbench:" + 1))
+  elseif files.exists(name) and not (bundled and files.is_folder(name)) then
     local text = files.read(name, LIMIT_MIB)
     if name:lower():find "%.smack$" or text:find "^#![^\n]*super%-smack" then
       return workload_file.port(name, text)
+    elseif ("\n" .. text):find "\nfunction%s+event%s*%(" and not text:find "require%W*moonsmack" then
+      return sysbench_jobs.workload_file(name)
     end
     return { name = name, path = name, text = text, folder = files.folder_of(name) }
   elseif bundled then
     return { name = name, path = bundled_path, text = bundled }
+  elseif not name:find "[./]" and (sysbench_jobs.find(name) or ""):find "/sysbench/" then
+    return sysbench_jobs.workload_file(name)
   end
   local hint = files.exists(name .. ".lua") and ('; did you mean "%s.lua"?'):format(name)
     or name:find "[./]" and ""

@@ -14,7 +14,7 @@ function describe.server(result)
   local parts = { server.version or "no server reached", TRANSPORTS[server.transport] }
   parts[#parts + 1] = server.tls and "TLS (" .. tostring(server.tls_cipher) .. ")" or nil
   parts[#parts + 1] = result.config.compress and "compressed" or nil
-  parts[#parts + 1] = server.wire == "library" and "through the client library" or nil
+  parts[#parts + 1] = server.wire == "library" and server.engine ~= "postgres" and "through the client library" or nil
   return table.concat(parts, ", ")
 end
 

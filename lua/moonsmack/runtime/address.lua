@@ -18,6 +18,7 @@ local shape = require "moonsmack.runtime.shape"
 ---@field tls_cert? string
 ---@field tls_key? string
 ---@field compress? boolean
+---@field multi_statements? boolean lets one MySQL query hold several statements
 
 --- What the command line says. Later layers win.
 ---@class Where
@@ -36,7 +37,7 @@ address.readers = {
   tls = settings.choice("off", "required", "verify"),
 }
 
-local FIELDS = { port = "number|string", compress = "boolean" }
+local FIELDS = { port = "number|string", compress = "boolean", multi_statements = "boolean" }
 for name in ("engine host socket transport user password database tls tls_ca tls_cert tls_key"):gmatch "%S+" do
   FIELDS[name] = "string"
 end

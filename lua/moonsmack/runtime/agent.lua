@@ -266,6 +266,8 @@ function handlers.result(agent, message)
   mail.post(agent.director, message)
 end
 
+handlers.sample = handlers.result
+
 function handlers.finish(agent)
   agent:send_sample()
   io.stdout:flush()

@@ -52,6 +52,7 @@ local function start_login(self)
   to.tls, to.tls_ca, to.tls_cert, to.tls_key = TLS_MODES[place.tls], place.tls_ca, place.tls_cert, place.tls_key
   to.timeout_s = math.ceil(math.max(settings.timeout or 0, LOGIN_TIMEOUT_S))
   to.compress, to.library, to.pipelined = place.compress or false, settings.wire == "library", self.pipelined
+  to.multi_statements = place.multi_statements or false
   return C.ms_connect(to)
 end
 

@@ -4,6 +4,7 @@
 ---@field name string as the user gave it
 ---@field path string for messages
 ---@field text string
+---@field sysbench? SysbenchScript
 ---@field folder? string nil for a bundled workload
 
 --- Everything that the supervisor hands to a run's process.

@@ -28,6 +28,15 @@ function Started:wait()
   return self.result
 end
 
+--- Has `on_sample` called with the raw figures of each second. See runtime/collector.lua.
+---@param on_sample fun(sample: Message)
+---@return smack.Phase
+function Started:watch(on_sample)
+  self.control.on_sample = on_sample
+  mail.report { kind = "watch" }
+  return self
+end
+
 --- Ends the group's window now, as if its time were up.
 function Started:stop()
   mail.report { kind = "stop", phase = self.id }
@@ -38,6 +47,7 @@ end
 ---@field package job Job
 ---@field package started smack.Phase[]
 ---@field package changes Signal
+---@field package on_sample? function
 local Control = {}
 Control.__index = Control
 
@@ -148,6 +158,10 @@ function control.run(workload, job, handlers)
   handlers.result = function(message)
     self.started[message.phase].result = message.result
     self.changes:notify()
+  end
+  handlers.sample = function(message)
+    local ok, failure = pcall(script.call, "a report hook", self.on_sample, message)
+    return ok or mail.report_failure(failure --[[@as Problem]])
   end
   if workload.hooks.main then
     script.call("main", workload.hooks.main, self, workload.opt)

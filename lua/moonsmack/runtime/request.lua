@@ -31,6 +31,8 @@ local function bind(index, value)
   end
 end
 
+request.bind_one = bind
+
 --- Unrolled, because a loop over `...` would end the caller's trace.
 ---@param first integer
 ---@param count integer
@@ -116,15 +118,25 @@ local cell_pointer, CELL_BYTES = ffi.typeof "const ms_cell *", 8
 
 --- The kind and text of the kept cell at a byte offset, and the offset of the next.
 ---@param offset integer
+---@param base? ffi.cdata* a copy of the cells, to read in place of the last reply's
 ---@return integer kind
 ---@return string? text nil for NULL
 ---@return integer next_offset
-function request.cell(offset)
-  local at = C.ms_reply_cells() + offset
+function request.cell(offset, base)
+  local at = (base or C.ms_reply_cells()) + offset
   local cell = ffi.cast(cell_pointer, at) --[[@as table]]
   local kind, length = cell.kind, cell.length
   local text = kind ~= C.MS_CELL_NULL and ffi.string(at + CELL_BYTES, length) or nil
   return kind, text, offset + CELL_BYTES + length + -length % 4
+end
+
+---@param base ffi.cdata*
+---@param offset integer
+---@return integer kind
+---@return integer next_offset
+function request.skip_cell(base, offset)
+  local cell = ffi.cast(cell_pointer, base + offset) --[[@as table]]
+  return cell.kind, offset + CELL_BYTES + cell.length + -cell.length % 4
 end
 
 --- Lua prints 14 digits, so a longer integer stays text.

@@ -214,7 +214,7 @@ function Team:run()
     collectgarbage()
     self:tell_agent(
       "ready",
-      { server = self.server, transports = self.transports, address = self.clients[1].db.address }
+      { server = self.server, transports = self.transports, address = self.server and self.clients[1].db.address }
     )
   end
   self:await("running", 0)

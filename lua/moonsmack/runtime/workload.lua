@@ -24,6 +24,7 @@ local shape = require "moonsmack.runtime.shape"
 ---@field name string
 ---@field client fun(db: smack.Connection, opt: table, me: smack.Me): any, any
 ---@field connection? smack.ConnectionHook
+---@field connects_itself? boolean its clients get `db` closed, and may leave it so
 ---@field settings Settings
 
 ---@class Workload
@@ -52,8 +53,10 @@ function Workload.with_settings(fields, ...)
   return fields
 end
 
-local GROUP_FIELDS =
-  Workload.with_settings({ client = "function!", connection = "table|function" }, Workload.GROUP_SETTINGS)
+local GROUP_FIELDS = Workload.with_settings(
+  { client = "function!", connection = "table|function", connects_itself = "boolean" },
+  Workload.GROUP_SETTINGS
+)
 local FIELDS = Workload.with_settings({
   description = "string",
   options = "table",
@@ -95,7 +98,7 @@ local function read_groups(hooks)
     end
     shape.check(group, ('group "%s"'):format(name), GROUP_FIELDS, name)
     groups[name] = { name = name, client = group.client, connection = group.connection or hooks.connection }
-    groups[name].settings = Workload.read_settings(group)
+    groups[name].settings, groups[name].connects_itself = Workload.read_settings(group), group.connects_itself
   end
   return groups
 end

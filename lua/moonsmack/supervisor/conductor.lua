@@ -20,6 +20,7 @@ local problem = require "moonsmack.support.problem"
 ---@field give_up_at? number
 ---@field finals table<integer, Message> each process's last words, by rank
 ---@field description? Description
+---@field is_watched? boolean `main` wants the samples too
 ---@field silent_s? integer
 ---@field remote? RemoteHost
 ---@field peak_clients integer
@@ -125,7 +126,14 @@ function handlers.window(run, message)
   run.ledger:add_window(message)
 end
 
+function handlers.watch(run)
+  run.is_watched = true
+end
+
 function handlers.sample(run, message)
+  if run.is_watched then
+    run.crew:send_first(message)
+  end
   local entry = run.ledger:add_sample(message)
   if entry then
     run:show("second", entry)

@@ -6,10 +6,12 @@ local Ledger = require "moonsmack.supervisor.ledger"
 local RemoteHost = require "moonsmack.supervisor.remote_host"
 local Sandbox = require "moonsmack.supervisor.sandbox"
 local files = require "moonsmack.support.files"
+local json = require "moonsmack.results.json"
 local names = require "moonsmack.support.names"
 local outcome = require "moonsmack.supervisor.outcome"
 local problem = require "moonsmack.support.problem"
 local settings = require "moonsmack.runtime.settings"
+local sysbench_jobs = require "moonsmack.sysbench.jobs"
 local thresholds = require "moonsmack.results.thresholds"
 
 --- A job whose workload has been read and found sound.
@@ -86,6 +88,9 @@ function Supervisor:check(job)
   raise_unless_done(run)
   local description = run.description --[[@as Description]]
   job.settings = names.merged(settings.DEFAULTS, seed, description.settings, job.given)
+  if job.file.sysbench then
+    sysbench_jobs.settle(job)
+  end
   if job.settings.pipeline > 1 and job.settings.wire == "library" then
     problem.usage "--pipeline needs the wire path, so it cannot run with --wire library"
   end
@@ -136,9 +141,26 @@ end
 
 --- For the commands that measure nothing. Raises what goes wrong.
 ---@param checked CheckedJob
----@param command "prepare"|"check"|"cleanup"
+---@param command string prepare, check or cleanup; or any of a sysbench script's
 function Supervisor:perform(checked, command)
-  raise_unless_done((self:conduct(checked, { command = command })))
+  local changes = checked.job.file.sysbench and sysbench_jobs.for_command(checked.job, command) or { command = command }
+  raise_unless_done((self:conduct(checked, changes)))
+end
+
+--- A sysbench script declares no tables, so its own commands load them: in a sandbox, or if asked.
+---@param checked CheckedJob
+function Supervisor:load_script_tables(checked)
+  local job = checked.job
+  ---@type any
+  local owner = job.where.sandbox and self:sandbox(job.where.sandbox) or job.reload and self
+  local wanted = json.encode { job.file.text, job.set, job.settings.clients, checked.description.address }
+  if owner and (job.reload == "all" or owner.script_tables ~= wanted) then
+    for _, step in ipairs { { owner.script_job or checked, "cleanup" }, { checked, "prepare" } } do
+      local ok, failure = pcall(self.perform, self, unpack(step))
+      assert(ok or tostring(failure):find "has no command" or step[2] == "cleanup" or error(failure, 0))
+    end
+    owner.script_tables, owner.script_job = wanted, checked
+  end
 end
 
 --- A run that fails still gives its record.
@@ -146,6 +168,9 @@ end
 ---@return Record
 ---@return integer exit_status
 function Supervisor:run(checked)
+  if checked.job.file.sysbench then
+    self:load_script_tables(checked)
+  end
   local started_at = os.time()
   local run, job = self:conduct(checked, { command = "run" })
   local result = outcome.record(job, checked.description, checked.gates, run, started_at)

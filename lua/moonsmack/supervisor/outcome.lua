@@ -87,6 +87,9 @@ function outcome.record(job, description, gates, run, started_at)
   if run.remote and run.remote.fault then
     table.insert(result.warnings, "--server-shell gave no figures for the database host: " .. run.remote.fault)
   end
+  if job.file.sysbench then -- they serve only its report of fairness
+    result.counters.events_squared, result.counters.seconds_squared = nil, nil
+  end
   result.verdict = verdict.of(result)
   return result
 end

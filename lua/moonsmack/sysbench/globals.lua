@@ -1,0 +1,131 @@
+-- Gives a Lua state sysbench's globals, and loads a script into it.
+local C = require "moonsmack.core"
+local ffi = require "ffi"
+local files = require "moonsmack.support.files"
+local flags = require "moonsmack.sysbench.flags"
+local jobs = require "moonsmack.sysbench.jobs"
+local legacy = require "moonsmack.sysbench.legacy"
+local names = require "moonsmack.support.names"
+local rand = require "moonsmack.sysbench.rand"
+local report = require "moonsmack.sysbench.report"
+local sql = require "moonsmack.sysbench.sql"
+
+local globals = {}
+
+local ARGUMENT_TYPES = { "BOOL", "INT", "SIZE", "DOUBLE", "STRING", "LIST", "FILE" }
+local COUNTERS = { [0] = "other", "reads", "writes", nil, "errors", "reconnects" }
+
+ffi.cdef [[
+typedef enum { SB_CNT_OTHER, SB_CNT_READ, SB_CNT_WRITE, SB_CNT_TRX, SB_CNT_EVENT = 3, SB_CNT_ERROR, SB_CNT_RECONNECT,
+  SB_CNT_BYTES_READ, SB_CNT_BYTES_WRITTEN, SB_CNT_MAX } sb_counter_type;
+]]
+
+--- The sb_ functions that scripts reach through ffi.C. They are Lua, since some must wait.
+globals.symbols = {
+  sb_counter_inc = function(_, kind)
+    return COUNTERS[tonumber(kind)] and sql.count(COUNTERS[tonumber(kind)])
+  end,
+}
+
+---@param declared table
+local function print_options(declared)
+  for _, name in ipairs(names.sorted(declared)) do
+    local default = declared[name][2]
+    local shown = type(default) == "table" and table.concat(default, ",")
+      or default == true and "on"
+      or default
+      or "off"
+    print(("  --%-28s %s [%s]"):format(name, declared[name][1] or "", default == nil and "" or shown))
+  end
+end
+
+---@param script SysbenchScript
+---@return table sysbench
+local function make_api(script)
+  local sysbench =
+    { opt = {}, hooks = {}, tid = 0, sql = sql.api, version = "1.0.20", version_string = "sysbench 1.0.20" }
+  sysbench.rand, sysbench.histogram = rand(sysbench.opt), { new = report.new_histogram }
+  sysbench.report_default, sysbench.report_csv, sysbench.report_json = report.default, report.csv, report.json
+  sysbench.error = { NONE = 0, RESTART_EVENT = sql.api.error.IGNORABLE }
+  sysbench.cmdline =
+    { command = script.command, script_path = script.path, argv = script.argv or {}, PARALLEL_COMMAND = true }
+  for index, name in ipairs(ARGUMENT_TYPES) do
+    sysbench.cmdline["ARG_" .. name] = index
+  end
+  function sysbench.cmdline.print_test_options()
+    print_options(sysbench.cmdline.options or {})
+  end
+  return sysbench
+end
+
+--- Runs the script's top level.
+---@param script SysbenchScript
+---@return table sysbench
+---@return fun() unload drops all that the script holds, so that its finalisers run
+function globals.load(script)
+  local sysbench, kept_globals, kept_modules = make_api(script), names.merged(_G), names.merged(package.loaded)
+  local symbols = setmetatable(globals.symbols, {
+    __index = function(_, name)
+      return C[name]
+    end,
+  })
+  package.loaded.ffi, package.path = names.merged(ffi, { C = symbols }), jobs.search_path()
+  table.insert(package.loaders, 4, table.remove(package.loaders, 3)) -- sysbench's places come before the script's own
+  for name, value in pairs(names.merged(legacy(sysbench), { sysbench = sysbench, ffi = package.loaded.ffi })) do
+    rawset(_G, name, value)
+  end
+  local chunk, fault = load(files.as_text(script.text, script.path), "@" .. script.path, "t")
+  assert(chunk or error(fault, 0))()
+  return sysbench,
+    function()
+      for _, pair in ipairs { { _G, kept_globals }, { package.loaded, kept_modules }, { sysbench.hooks, {} } } do
+        for name in pairs(pair[1]) do
+          pair[1][name] = pair[2][name]
+        end
+      end
+      collectgarbage()
+    end
+end
+
+--- The script's options as a workload's. Lists and sizes stay text until `apply_options`.
+---@param sysbench table
+---@return table
+function globals.declared_options(sysbench)
+  local declared = names.merged(flags.SCRIPT)
+  for name, option in pairs(sysbench.cmdline.options or {}) do
+    local default, kind = option[2], ARGUMENT_TYPES[option[3]]
+    default = type(default) == "table" and table.concat(default, ",") or default
+    if kind == "BOOL" then
+      default = default == true or default == "on" or default == "true"
+    elseif kind == "INT" or kind == "DOUBLE" then
+      default = tonumber(default) or 0
+    end
+    declared[name:gsub("%-", "_")] = { help = option[1], default = default == nil and "" or default }
+  end
+  return declared
+end
+
+--- Fills sysbench.opt. As in sysbench 1.0, each option is also a global, unless the script has that name.
+---@param sysbench table
+---@param values table
+function globals.apply_options(sysbench, values)
+  local opt = sysbench.opt
+  for name, value in pairs(values) do
+    opt[name] = value
+  end
+  for written, option in pairs(sysbench.cmdline.options or {}) do
+    local name, kind = written:gsub("%-", "_"), ARGUMENT_TYPES[option[3]]
+    if type(option[2]) == "table" or kind == "LIST" then
+      opt[name] = flags.list(tostring(opt[name]))
+    elseif kind == "SIZE" then
+      local digits, unit = tostring(opt[name]):upper():match "^(%d*)([KMGT]?)"
+      opt[name] = (tonumber(digits) or 0) * 1024 ^ (unit == "" and 0 or ("KMGT"):find(unit))
+    end
+  end
+  opt.mysql_ignore_errors = flags.list(opt.mysql_ignore_errors)
+  for name, value in pairs(opt) do
+    rawset(_G, name, rawget(_G, name) == nil and value or rawget(_G, name))
+  end
+end
+
+return globals

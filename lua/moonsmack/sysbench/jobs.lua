@@ -1,0 +1,74 @@
+-- The supervisor's side of a sysbench script: finding it, and the jobs that run its commands.
+local files = require "moonsmack.support.files"
+local names = require "moonsmack.support.names"
+local problem = require "moonsmack.support.problem"
+
+--- What a WorkloadFile says of the script behind it.
+---@class SysbenchScript
+---@field path string
+---@field text string
+---@field command string
+---@field run? table the values of sysbench's own flags, if they were used
+---@field argv? string[]
+
+local jobs = {}
+
+local OUT_OF_SCOPE = names.set { "cpu", "memory", "fileio", "threads", "mutex" }
+
+--- Where sysbench looks for scripts and their modules.
+---@return string
+function jobs.search_path()
+  local rocks = (os.getenv "HOME" or "") .. "/.luarocks/share/lua/5.1"
+  local path = { "./?.lua;./?/init.lua;./src/lua/?.lua" }
+  for _, folder in ipairs { rocks, "/usr/local/share/lua/5.1", "/usr/local/share/sysbench", "/usr/share/sysbench" } do
+    path[#path + 1] = ("%s/?.lua;%s/?/init.lua"):format(folder, folder)
+  end
+  return table.concat(path, ";") .. ";" .. package.path
+end
+
+---@param name string
+---@return string?
+function jobs.find(name)
+  return files.exists(name) and not files.is_folder(name) and name
+    or (package.searchpath((name:gsub("%.lua$", "")), jobs.search_path(), ""))
+end
+
+---@param name string
+---@return WorkloadFile
+function jobs.workload_file(name)
+  if OUT_OF_SCOPE[name] then
+    problem.usage('sysbench\'s "%s" test is out of scope: moonsmack runs database scripts only', name)
+  end
+  local path = jobs.find(name) or problem.usage('there is no script "%s" here, or where sysbench keeps them', name)
+  local script = { path = path, text = files.read(path, 16), command = "run" }
+  local text = ('return require "moonsmack.sysbench.workload" -- %s'):format(files.sha256(script.text))
+  return { name = name, path = path, text = text, folder = files.folder_of(path), sysbench = script }
+end
+
+--- Scripts keep their connection in globals and may block, so each client has a thread of its own.
+---@param job Job whose settings are known
+function jobs.settle(job)
+  local settings = job.settings
+  settings.clients = job.given.clients or job.given.threads or settings.clients or 1
+  settings.threads = settings.clients
+  local ignored = job.set.mysql_ignore_errors or ""
+  if ignored:find "all" or ignored:find "%f[%d]20%d%d" then -- the client library's codes, for a lost connection
+    settings.on_error = "continue"
+  end
+  if settings.pipeline > 1 then
+    problem.usage "a sysbench script keeps its state in globals, so it cannot be pipelined"
+  end
+end
+
+--- The changes that make a job run one of the script's other commands.
+---@param job Job
+---@param command string
+---@return table
+function jobs.for_command(job, command)
+  local file = names.merged(job.file, { sysbench = names.merged(job.file.sysbench, { command = command }) })
+  local settings = names.merged(job.settings, { warmup = 0 })
+  settings.rate, settings.timeout = nil, nil
+  return { command = "run", file = file, given = {}, settings = settings }
+end
+
+return jobs

@@ -1,0 +1,84 @@
+-- A script's view of a reply's rows. They stay in the core's buffer until something would overwrite it.
+local C = require "moonsmack.core"
+local ffi = require "ffi"
+local request = require "moonsmack.runtime.request"
+
+---@class ResultSet
+---@field nrows integer
+---@field nfields integer
+---@field owner table the connection
+---@field length number of the cells
+---@field at integer the offset of the next one
+---@field copy? string the cells, once they have left the core
+local ResultSet = {}
+ResultSet.__index = ResultSet
+
+---@param self ResultSet
+---@param offset integer
+---@return integer? kind nil at the end
+---@return string? text
+---@return integer next_offset
+local function cell(self, offset)
+  if offset >= self.length then
+    return nil, nil, offset
+  end
+  return request.cell(offset, self.copy and ffi.cast("const char *", self.copy))
+end
+
+--- Moves to the next result set. False if there is none.
+---@param only? integer its number of rows, if it is known to be the only one
+---@return boolean
+function ResultSet:advance(only)
+  local base = self.copy and ffi.cast("const char *", self.copy) or C.ms_reply_cells()
+  local offset, found = self.at, false
+  self.nrows, self.nfields = only or 0, 0
+  while offset < self.length do
+    local kind, next_offset = request.skip_cell(base, offset)
+    if found and (kind == C.MS_CELL_RESULT or only and kind == C.MS_CELL_ROW) then
+      break
+    elseif kind == C.MS_CELL_RESULT or found and kind == C.MS_CELL_NAME then
+      self.nfields, self.at, found = self.nfields + (found and 1 or 0), next_offset, true
+    elseif found and kind == C.MS_CELL_ROW then
+      self.nrows = self.nrows + 1
+    end
+    offset = next_offset
+  end
+  return found
+end
+
+--- For the running task's last reply.
+---@param owner table
+---@param only integer? see `advance`
+---@return ResultSet
+function ResultSet.new(owner, only)
+  local self =
+    setmetatable({ owner = owner, length = C.ms_reply_cells_length(), at = 0, nrows = 0, nfields = 0 }, ResultSet)
+  self:advance(only)
+  return self
+end
+
+--- Call before the next request. As in sysbench, one on the same connection ends the result.
+---@param next_owner table?
+function ResultSet:make_way(next_owner)
+  self.length = next_owner == self.owner and 0 or self.length
+  self.copy = self.copy or self.length > 0 and ffi.string(C.ms_reply_cells(), self.length) or nil
+end
+
+--- Values are strings, and NULL is nil.
+---@return (string?)[]?
+function ResultSet:fetch_row()
+  local kind, _, offset = cell(self, self.at)
+  if kind ~= C.MS_CELL_ROW then
+    return nil
+  end
+  local row = {}
+  for column = 1, self.nfields do
+    _, row[column], offset = cell(self, offset)
+  end
+  self.at = offset
+  return row
+end
+
+function ResultSet.free() end
+
+return ResultSet

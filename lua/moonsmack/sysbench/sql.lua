@@ -1,0 +1,265 @@
+-- sysbench.sql: its driver, connections and statements, over our connections.
+local C = require "moonsmack.core"
+local ResultSet = require "moonsmack.sysbench.result_set"
+local bit = require "bit"
+local ffi = require "ffi"
+local metrics = require "moonsmack.runtime.metrics"
+local names = require "moonsmack.support.names"
+local random = require "moonsmack.runtime.random"
+local request = require "moonsmack.runtime.request"
+local scheduler = require "moonsmack.runtime.scheduler"
+local script = require "moonsmack.runtime.script"
+
+local sql = { error = { NONE = 0, IGNORABLE = 1, FATAL = 2 }, type = {} }
+for index, name in ipairs {
+  "TINYINT",
+  "SMALLINT",
+  "INT",
+  "BIGINT",
+  "FLOAT",
+  "DOUBLE",
+  "TIME",
+  "DATE",
+  "DATETIME",
+  "TIMESTAMP",
+  "CHAR",
+  "VARCHAR",
+} do
+  sql.type[name] = index
+end
+
+--- What the rest of the layer tells this module.
+---@class SqlSetting
+---@field engine string
+---@field prepares boolean
+---@field is_ignorable fun(failure: table): boolean
+---@field counting boolean this is a thread of a run; as in sysbench, its set-up counts too
+local setting = { counting = false }
+
+local NO_RESULT = ffi.cast("void *", 0) -- equal to nil and yet true, as scripts expect
+local BULK_BYTES, NOT_PREPARABLE = 512 * 1024, 1295
+local counters = {}
+
+--- Adds one to "reads", "writes", "other", "errors" or "reconnects".
+---@param name string
+local function count(name)
+  if setting.counting then
+    counters[name] = counters[name] or metrics.counter(name)
+    counters[name]:add(1)
+  end
+end
+
+---@param class table
+---@param what string
+---@return table class which names any method that it lacks
+local function strict(class, what)
+  class.__index = class
+  return setmetatable(class, {
+    __index = function(_, name)
+      return script.misuse("%s has no %s%s", what, tostring(name), names.hint(name, class))
+    end,
+  })
+end
+
+local Connection, Statement = strict({}, "a sysbench connection"), strict({}, "a sysbench statement")
+local Parameter, Driver = strict({}, "a sysbench parameter"), strict({}, "a sysbench driver")
+
+---@type ResultSet|false
+local latest = false
+
+---@param owner table?
+local function make_way(owner)
+  if latest then
+    latest:make_way(owner)
+    latest = false
+  end
+end
+
+---@param connection table
+---@param text string
+local function throw(connection, text)
+  local failure = select(2, pcall(request.throw, request.failure())) --[[@as table]]
+  failure.sql_errno, failure.sql_state, failure.sql_errmsg =
+    tonumber(failure.code) or 0, failure.sqlstate, failure.message
+  failure.sql_errno = setting.engine == "mysql" and failure.sql_errno or 0
+  failure.query, failure.connection = text, connection
+  failure.errcode = setting.is_ignorable(failure) and sql.error.IGNORABLE or sql.error.FATAL
+  if failure.errcode == sql.error.IGNORABLE then
+    count "errors"
+    if setting.engine == "postgres" then -- or every later statement would fail
+      connection.db:roll_back()
+    end
+  end
+  error(failure, 0)
+end
+
+--- Waits for the reply, and counts it as sysbench does: a statement that changes no row is "other".
+---@param connection table
+---@param text string
+---@param is_single boolean it cannot have several results
+---@return ResultSet|ffi.cdata*
+local function await(connection, text, is_single)
+  scheduler.suspend()
+  local rows = C.ms_reply()
+  if rows < 0 then
+    throw(connection, text)
+  end
+  local has_result = C.ms_reply_cells_length() > 0
+  count(has_result and "reads" or rows > 0 and "writes" or "other")
+  latest = has_result and ResultSet.new(connection, is_single and rows or nil)
+  connection.result = latest
+  return latest or NO_RESULT
+end
+
+---@param text string
+---@return boolean
+local function has_one_result(text)
+  return bit.bor(text:byte(1) or 0, 32) == ("s"):byte() and not text:find(";", 1, true)
+end
+
+function Connection:query(text)
+  make_way(self)
+  C.ms_query(self.db.handle, text, #text, 0, C.MS_KEEP_ALL_ROWS)
+  return await(self, text, has_one_result(text))
+end
+
+function Connection:query_row(text)
+  local result = self:query(text)
+  local row = result ~= nil and result:fetch_row()
+  if not row then
+    return nil
+  end
+  return unpack(row, 1, result.nfields)
+end
+
+function Connection:more_results()
+  return self.result and setmetatable(names.merged(self.result), ResultSet):advance()
+end
+
+function Connection:next_result()
+  return self.result and self.result:advance() and self.result or nil
+end
+
+function Connection:prepare(text)
+  make_way(self)
+  local ok, prepared = true, false
+  if setting.prepares then
+    ok, prepared = pcall(self.db.prepare, self.db, text)
+  end
+  if not ok and not (script.is_database_error(prepared) and prepared.code == NOT_PREPARABLE) then
+    error(prepared, 0)
+  end
+  local statement = { connection = self, text = text, prepared = ok and prepared, parameters = {}, values = {} }
+  statement.is_single = has_one_result(text)
+  return setmetatable(statement, Statement)
+end
+
+function Connection:bulk_insert_init(text)
+  self.bulk = { head = text .. " ", bytes = #text }
+end
+
+---@param connection table
+local function send_bulk(connection)
+  local bulk = connection.bulk or script.misuse "call bulk_insert_init first"
+  connection.bulk = { head = bulk.head, bytes = #bulk.head }
+  if #bulk > 0 then
+    connection:query(bulk.head .. table.concat(bulk, ","))
+  end
+end
+
+function Connection:bulk_insert_next(values)
+  if not self.bulk or self.bulk.bytes + #values >= BULK_BYTES then
+    send_bulk(self)
+  end
+  self.bulk[#self.bulk + 1], self.bulk.bytes = values, self.bulk.bytes + #values + 1
+end
+
+function Connection:bulk_insert_done()
+  if self.bulk then
+    send_bulk(self)
+  end
+  self.bulk = false
+end
+
+function Connection:disconnect()
+  self.db:close()
+end
+
+function Connection:reconnect()
+  make_way(self)
+  self.db:reconnect()
+  count "reconnects"
+end
+
+function Statement.bind_create(_, kind, length)
+  local is_text = kind == sql.type.CHAR or kind == sql.type.VARCHAR
+  if not (is_text or type(kind) == "number" and kind <= sql.type.DOUBLE) then
+    script.misuse "a parameter can be a number or a string; sysbench cannot bind a date or time either"
+  end
+  local parameter = { length = is_text and (length or math.huge), is_whole = kind <= sql.type.BIGINT, cell = {} }
+  return setmetatable(parameter, Parameter)
+end
+
+function Statement:bind_param(...)
+  self.parameters = { ... }
+end
+
+function Statement:execute()
+  local connection, values, total = self.connection, self.values, #self.parameters
+  make_way(connection)
+  local handle = self.prepared and self.prepared:ready()
+  for index = 1, total do
+    values[index] = self.parameters[index].cell[1]
+    request.bind_one(index - 1, values[index])
+  end
+  if handle then
+    C.ms_execute(connection.db.handle, handle, total, C.MS_KEEP_ALL_ROWS)
+  else
+    C.ms_query(connection.db.handle, self.text, #self.text, total, C.MS_KEEP_ALL_ROWS)
+  end
+  return await(connection, self.text, self.is_single)
+end
+
+function Statement:next_result()
+  return self.connection:next_result()
+end
+
+function Statement:close()
+  if self.prepared then
+    self.prepared:close()
+  end
+end
+
+function Parameter:set(value)
+  if value ~= nil and self.length then
+    value = tostring(value)
+    value = #value > self.length and value:sub(1, self.length) or value
+  elseif type(value) == "string" or type(value) == "number" then
+    value = tonumber(value) or script.misuse("this parameter takes a number, not %q", value)
+    value = self.is_whole and math.modf(value) or value
+  end
+  self.cell[1] = value
+end
+
+function Parameter:set_rand_str(pattern)
+  self:set(random.string(pattern))
+end
+
+function Driver.name()
+  return setting.engine == "mysql" and "mysql" or "pgsql"
+end
+
+--- The first connection is the client's own, so that its loss is noticed and mended.
+function Driver.connect()
+  make_way(nil)
+  local client = scheduler.current().client
+  local db = client and not client.db.handle and client.db:open() or require("moonsmack").connect()
+  return setmetatable({ db = db, result = false, bulk = false }, Connection)
+end
+
+function sql.driver(name)
+  return (name or Driver.name()) == Driver.name() and setmetatable({}, Driver)
+    or script.misuse('the script asks for the driver "%s"; choose it with --db-driver', tostring(name))
+end
+
+return { api = sql, setting = setting, count = count }

@@ -1,0 +1,133 @@
+-- A sysbench script as a workload. Each state that requires this loads the script once.
+local Events = require "moonsmack.sysbench.events"
+local Reporter = require "moonsmack.sysbench.reporter"
+local context = require "moonsmack.runtime.context"
+local flags = require "moonsmack.sysbench.flags"
+local globals = require "moonsmack.sysbench.globals"
+local names = require "moonsmack.support.names"
+local problem = require "moonsmack.support.problem"
+local report = require "moonsmack.sysbench.report"
+local sql = require "moonsmack.sysbench.sql"
+
+local job = context.job
+local script = job.file.sysbench --[[@as SysbenchScript]]
+local run = script.run or flags.RUN
+local sysbench, unload = globals.load(script)
+
+local YEAR_S = 365 * 86400
+local POSTGRES_IGNORABLE = names.set { "40P01", "40001", "23505" }
+
+---@param name string
+---@param ... any
+local function call(name, ...)
+  if rawget(_G, name) then
+    rawget(_G, name)(...)
+  end
+end
+
+---@param opt table
+---@param engine string
+local function configure(opt, engine)
+  local settings = job.settings
+  local actual =
+    { threads = settings.clients, rate = settings.rate or 0, db_driver = engine == "mysql" and "mysql" or "pgsql" }
+  actual.time, actual.unique_offset = job.given.time or run.time, settings.seed % 2 ^ 32
+  globals.apply_options(sysbench, names.merged(run, opt, actual))
+  local ignored = names.set(sysbench.opt.mysql_ignore_errors)
+  sql.setting.engine, sql.setting.prepares = engine, opt.db_ps_mode ~= "disable"
+  function sql.setting.is_ignorable(failure)
+    local hook = sysbench.hooks.sql_error_ignorable
+    local listed = engine == "mysql" and (ignored.all or ignored[tostring(failure.code)])
+      or POSTGRES_IGNORABLE[failure.code]
+    return listed or hook and hook(failure) or false
+  end
+end
+
+--- The function of a command other than run, and whether every thread runs it.
+---@return function
+---@return boolean? is_parallel
+local function find_command()
+  local custom, name = (sysbench.cmdline.commands or {})[script.command], script.command
+  local built_in = names.set({ "prepare", "cleanup", "help" })[name] and rawget(_G, name)
+  local body = custom and custom[1] or built_in or name == "help" and sysbench.cmdline.print_test_options
+  local known = names.merged(sysbench.cmdline.commands, { run = true, help = true })
+  return body or problem.usage('%s has no command "%s"%s', script.path, name, names.hint(name, known)),
+    custom and custom[2]
+end
+
+---@param control smack.Control
+local function measure(control)
+  local prints = script.run ~= nil and not job.keep_stdout_clear
+  local limits =
+    { clients = job.settings.clients, time = run.time > 0 and run.time or run.events == 0 and YEAR_S or nil }
+  limits.rounds = not limits.time and 0 or nil
+  call "init"
+  local reporter = Reporter.new(sysbench, prints)
+  local result = control
+    :start("threads", limits)
+    :watch(function(sample)
+      reporter:take(sample)
+    end)
+    :wait()
+  reporter:cumulative(result.duration_s, result.connect.count > 0)
+  report.close_json()
+  call "done"
+end
+
+---@type Events?
+local events
+
+local workload = { options = globals.declared_options(sysbench), groups = { threads = { connects_itself = true } } }
+workload.description = "A sysbench script"
+
+function workload.connection(_, me)
+  return names.merged(script.run and flags.address(run, me.id - 1), { multi_statements = true })
+end
+
+function workload.main(control, opt)
+  configure(opt, context.workload:default_address().engine or "mysql")
+  if script.command == "run" then
+    measure(control)
+  else
+    control:start("threads", { clients = select(2, find_command()) and job.settings.clients or 1, rounds = 0 }):wait()
+  end
+  unload()
+end
+
+--- After a lost connection this runs again, and so does thread_init.
+function workload.groups.threads.client(db, opt, me)
+  local is_first = not events
+  events = events or Events.new(sysbench, job.given.on_error == "continue")
+  if is_first then
+    configure(opt, db.engine)
+    sysbench.tid = me.id - 1
+    rawset(_G, "thread_id", sysbench.tid)
+  end
+  if script.command ~= "run" then
+    return {}, {
+      barrel = {},
+      drive = function()
+        find_command()(sysbench.tid)
+      end,
+    }
+  end
+  sql.setting.counting = true
+  call("thread_init", sysbench.tid)
+  if not is_first then
+    sql.count "reconnects"
+  end
+  local extras = {}
+  function extras.finish()
+    events:close()
+    call("thread_done", sysbench.tid)
+    unload()
+  end
+  extras.drive = run.events > 0
+      and function(fire)
+        fire(math.floor((run.events + me.clients - me.id) / me.clients))
+      end
+    or nil
+  return { event = events:operation() }, extras
+end
+
+return workload

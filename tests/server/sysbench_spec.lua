@@ -1,0 +1,154 @@
+-- sysbench's scripts, from Debian's package, beside sysbench itself.
+local Server = require "tests.support.server"
+local cli = require "tests.support.cli"
+local files = require "moonsmack.support.files"
+local process = require "tests.support.process"
+
+describe("moonsmack sysbench #theirs", function()
+  local server, login
+  local function ours(words, status, ...)
+    return cli.expect(cli.run { "sysbench", login, words }, status or 0, ...).stdout
+  end
+  local function theirs(words)
+    return cli.expect(cli.run { login, words, program = "sysbench" }, 0).stdout
+  end
+  local function script(text)
+    return process.write(process.folder() .. "/script.lua", text)
+  end
+  setup(function()
+    server = Server.shared()
+    server:sql "DROP TABLE IF EXISTS sbtest1; DROP TABLE IF EXISTS sbtest2"
+    login = server.engine == "mysql"
+        and "--mysql-user=bench --mysql-db=test --mysql-socket=" .. server.socket .. " --mysql-password="
+      or "--db-driver=pgsql --pgsql-host=127.0.0.1 --pgsql-user=bench --pgsql-db=test --pgsql-port="
+        .. server.port
+        .. " --pgsql-password="
+    login = login .. Server.PASSWORD
+  end)
+
+  local function counts(output)
+    return {
+      output:match "read: +(%d+).-write: +(%d+).-other: +(%d+).-total: +(%d+).-transactions: +(%d+).-ignored errors: +(%d+)",
+    }
+  end
+
+  for _, file in ipairs(files.list "/usr/share/sysbench") do
+    local name = file:match "^(.*)%.lua$"
+    if name and name ~= "oltp_common" then
+      it("runs " .. name .. " with the same counts, on the other tool's tables", function()
+        -- With one row, the number of deletes that find it does not depend on the keys drawn.
+        local words = name .. (name == "bulk_insert" and "" or " --table-size=" .. (name == "oltp_delete" and 1 or 200))
+        ours(words .. " prepare")
+        local expected = counts(theirs(words .. " --events=20 run"))
+        ours(words .. " cleanup")
+        theirs(words .. " prepare")
+        assert.same(expected, counts(ours(words .. " --events=20 run")))
+        ours(words .. " cleanup")
+      end)
+    end
+  end
+
+  it("shows the server the same schema and statements #mariadb", function()
+    local function shapes(tool, mode)
+      local statements = server:statements(function()
+        for _, command in ipairs { "prepare", "--events=5 run", "cleanup" } do
+          tool(("oltp_read_write --tables=1 --table-size=50 --db-ps-mode=%s %s"):format(mode, command))
+        end
+      end)
+      return (table.concat(statements, "\n"):gsub("%d+", "0"):gsub("VALUES +", "VALUES"))
+    end
+    assert.equal(shapes(theirs, "auto"), shapes(ours, "auto"))
+    assert.equal(shapes(theirs, "disable"), shapes(ours, "disable"))
+  end)
+
+  it("prints in sysbench's layout, and writes our record too", function()
+    local function layout(output)
+      return (output:match("Threads started.*"):gsub("[%d.]+", "0"):gsub(" +0", " 0"):gsub("0 +", "0 "))
+    end
+    local words, path = "oltp_point_select --tables=2 --table-size=100 --threads=2", process.folder() .. "/r.json"
+    ours(words .. " prepare")
+    words = words .. " --time=3 --report-interval=2 --percentile=99 --rate=200"
+    local running = cli.start { login, words, "run", program = "sysbench" }
+    local output = ours(words .. " --json=" .. path .. " run")
+    assert.equal(layout(running:wait().stdout), layout(output))
+    assert.equal(tonumber(counts(output)[1]), cli.json(path).total.queries)
+    cli.expect(cli.run { "report", path }, 0, "event")
+    ours "oltp_point_select --tables=2 cleanup"
+  end)
+
+  it("gives scripts their options, results, hooks and commands", function()
+    local path = script [[
+      local same = require("luassert").are.same
+      sysbench.cmdline.options = { some_list = { "", { "a" } }, flag = { "", false }, text = { "no default" } }
+      sysbench.cmdline.commands = { each = { function() print("each " .. sysbench.tid) end, sysbench.cmdline.PARALLEL_COMMAND } }
+      function init() print "init" end
+      function done() print "done" end
+      function thread_init() con = sysbench.sql.driver():connect(); other = sysbench.sql.driver():connect() end
+      function event(tid)
+        same({ { "x", "y" }, true, "", 2 }, { sysbench.opt.some_list, sysbench.opt.flag, sysbench.opt.text, threads })
+        local rs = con:query "SELECT 1, NULL UNION ALL SELECT 2, 'b'"
+        same({ "7", nil, "c" }, { other:query_row "SELECT 7, NULL, 'c'" })
+        same({ 2, 2, { "1" }, { "2", "b" } }, { rs.nrows, rs.nfields, rs:fetch_row(), rs:fetch_row(), rs:fetch_row() })
+        local none = con:query "COMMIT"
+        assert(none and none == nil and db_query("SELECT 1 FROM (SELECT 1) AS t WHERE 1 = 0").nrows == 0)
+        assert(sysbench.rand.unique() ~= sysbench.rand.unique() and sb_rand(3, 3) == 3 and #sysbench.rand.varstring(4, 4) == 4)
+        ffi.cdef "void sb_counter_inc(int, sb_counter_type); int usleep(unsigned);"
+        ffi.C.sb_counter_inc(tid, ffi.C.SB_CNT_ERROR)
+        ffi.C.usleep(10)
+        calls = (calls or 0) + 1
+        return tid == 1 and calls == 3
+      end
+      function sysbench.hooks.report_cumulative(stat)
+        print("events", stat.events, stat.errors)
+        closer = newproxy(true); getmetatable(closer).__gc = function() print "closed" end
+      end]]
+    ours(path .. " --some-list=x,y --flag --num-threads=2 --events=11 run", 0, "init\n", "events\t8\t9\ndone\nclosed\n")
+    ours(path .. " --threads=3 each", 0, "each 0", "each 2")
+    ours(path .. " help", 0, "--some_list")
+  end)
+
+  it("restarts an event after an ignorable error, and lets a script run its own loop", function()
+    local deadlock = server.engine == "mysql" and "SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213"
+      or "DO $$ BEGIN RAISE deadlock_detected; END $$"
+    local restarting = script(
+      ([[function event() local value = sysbench.rand.uniform(1, 1e9)
+        if first then assert(value == first) first = nil else first = value db_query %q end end
+      function sysbench.hooks.before_restart_event(e) print("restart " .. e.sql_state:sub(1, 2)) end]]):format(
+        deadlock
+      )
+    )
+    assert.same({ "0", "0", "0", "0", "3", "3" }, counts(ours(restarting .. " --events=3 run", 0, "restart 40")))
+    local own = script [[function thread_run(id)
+      while ffi.C.sb_more_events(id) do ffi.C.sb_event_start(id) db_query "SELECT 1" ffi.C.sb_event_stop(id) end
+      print "left the loop" end]]
+    assert.equal("7", counts(ours(own .. " --events=7 --threads=2 run", 0, "left the loop"))[5])
+  end)
+
+  it("fails by name, and still reports", function()
+    ours("cpu run", 2, "out of scope")
+    ours("oltp_read_only --mysql-dry-run run", 2, "--mysql-dry-run is not supported")
+    ours("oltp_read_only --tabel-size=1 run", 2, 'did you mean "table_size"')
+    ours("oltp_read_only prepar", 2, 'did you mean "prepare"')
+    ours(
+      script "function event() db_connect():vacuum() end" .. " run",
+      1,
+      "script.lua:1: a sysbench connection has no vacuum"
+    )
+    ours(
+      script "function event() db_query(n and 'nonsense' or 'SELECT 1') n = 1 end" .. " run",
+      1,
+      "syntax",
+      "total number of events:              1"
+    )
+  end)
+
+  it("survives a killed connection when told to ignore that #mariadb", function()
+    local path =
+      script "function thread_init() con = db_connect() print 'up' end function event() con:query 'SELECT 1' end"
+    local running =
+      cli.start({ "sysbench", login, path, "--time=1 --mysql-ignore-errors=all run" }):await "Threads started"
+    process.sleep(0.1)
+    server:kill_a_connection()
+    assert.matches("reconnects: +1 ", cli.expect(running:wait(), 0).stdout)
+  end)
+end)
