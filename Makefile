@@ -14,7 +14,11 @@ endif
 JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 PACKAGES = luajit libmariadb libpq ck openssl
-INCLUDES = -std=gnu11 -D_GNU_SOURCE -Icore $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+# Only Open MPI's header is used, and only if it is there. MPI=no leaves it out.
+MPI ?= $(shell pkg-config --exists ompi 2>/dev/null && echo yes)
+WITH_MPI = $(filter yes,$(MPI))
+INCLUDES = -std=gnu11 -D_GNU_SOURCE -Icore $(if $(WITH_MPI),-DHAVE_MPI) \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) $(if $(WITH_MPI),ompi)))
 # The Lua libraries are linked in, and -rdynamic lets the FFI find what api.h declares.
 LIBRARIES = -rdynamic -l:liblua5.1-lpeg.a -l:liblua5.1-cjson.a -l:libluajit-5.1.a \
 	$(shell pkg-config --libs libmariadb libpq openssl) -lm -ldl -pthread
@@ -49,6 +53,10 @@ $(BUILD)/%.luac: %.lua
 $(BUILD)/lua/argparse.luac: /usr/share/lua/5.1/argparse.lua
 	@mkdir -p $(@D)
 	@luajit -b -g -t raw $< $@
+
+$(BUILD)/core/system/mpi.o: $(BUILD)/mpi-$(or $(WITH_MPI),no)
+$(BUILD)/mpi-%:
+	@mkdir -p $(@D) && rm -f $(@D)/mpi-* && touch $@
 
 # Rewritten only when the list of files changes.
 $(BUILD)/embedded.s: FORCE

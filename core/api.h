@@ -66,6 +66,14 @@ const char *ms_link_receive(int link, size_t *length); /* NULL when the other si
 void ms_link_close(int link);
 void ms_link_forward(int link, int thread); /* from now on, posts what arrives to that thread */
 
+/* ---- MPI, for the supervisor. The rest exist only if ms_mpi_start can succeed. ---- */
+
+const char *ms_mpi_start(int *rank, int *size); /* NULL, or why not */
+void ms_mpi_send(int rank, const char *bytes, size_t length);
+bool ms_mpi_is_sending(void);
+const char *ms_mpi_receive(size_t *length); /* NULL if nothing has come */
+void ms_mpi_stop(void);
+
 /* ---- Threads. Each has an event loop, a mailbox and a Lua state. ---- */
 
 int ms_thread_adopt(void);               /* makes the caller thread 0 */

@@ -44,7 +44,7 @@ describe("a ledger", function()
     local ledger = Ledger.new(1)
     for id, window in ipairs(windows) do
       ledger:add_phase { id = id, group = "g" .. id, clients = 1 }
-      ledger:add_window { kind = "done", phase = id, start = window[1], finish = window[2] }
+      ledger:add_outcome({ phase = id, start = window[1], finish = window[2] }, true)
     end
     return ledger
   end

@@ -1,5 +1,6 @@
 -- The program's entry: it finds the command, runs it, and turns its problems into exit statuses.
 local C = require "moonsmack.core"
+local mpi = require "moonsmack.supervisor.mpi"
 local names = require "moonsmack.support.names"
 local parser = require "moonsmack.cli.parser"
 local problem = require "moonsmack.support.problem"
@@ -74,17 +75,38 @@ local function dispatch(argv)
   return command.main(arguments)
 end
 
+--- A rank other than 0 takes its jobs from rank 0, but reads the workload that its own command names.
+---@param argv string[]
+---@return integer
+local function follow(argv)
+  local parsed, arguments = parser.build(argv[1] or ""):pparse((split_at_dashes(argv)))
+  require("moonsmack.supervisor.cluster").follow(function(job)
+    local own_name = parsed and not (job.varied and job.varied.workload) and arguments.workload
+    local name = own_name or job.file.sysbench and "sysbench:" .. job.file.sysbench.path or job.file.name
+    return require("moonsmack.cli.workload_file").read(name)
+  end)
+  return problem.OK
+end
+
+---@param argv string[]
+---@return integer
+local function lead_or_follow(argv)
+  mpi.join()
+  return mpi.rank == 0 and dispatch(argv) or follow(argv)
+end
+
 ---@param argv string[] from index 0
 ---@return integer exit_status
 return function(argv)
   secrets.wipe(argv)
   C.ms_catch_interrupts(true)
-  local ok, result = xpcall(dispatch, function(failure)
+  local ok, result = xpcall(lead_or_follow, function(failure)
     return problem.is(failure) and failure or debug.traceback("internal error: " .. tostring(failure), 2)
   end, argv)
   if not ok then
     io.stderr:write("moonsmack: ", tostring(result), "\n")
-    return problem.is(result) and (result --[[@as Problem]]).status or problem.FAILED
+    result = problem.is(result) and (result --[[@as Problem]]).status or problem.FAILED
   end
+  mpi.leave()
   return result
 end

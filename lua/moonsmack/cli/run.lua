@@ -75,7 +75,7 @@ function run.main(arguments)
     files.check_writable(arguments.json)
   end
   return Supervisor.with(progress, arguments, function(supervisor)
-    local result, status = supervisor:run(supervisor:check(job))
+    local result, status = supervisor:run(supervisor:check(job), arguments.json)
     return run.deliver(result, status, arguments.json, progress, terminal.render)
   end)
 end

@@ -77,7 +77,7 @@ local function point_of(arguments, values, read)
     end
   end
   local job = job_options.job(own, read(own.workload))
-  job.varied = hook_only
+  job.varied = names.merged(hook_only, { workload = values.workload and true })
   job.reload = arguments.reload_each_run and "all" or arguments.recreate and "stale" or nil
   return { job = job, params = params }
 end

@@ -93,7 +93,7 @@ local function perform(job, arguments, values, command)
     elseif speaks then
       print_heading(values, checked.job.settings.seed)
     end
-    local result, status = supervisor:run(checked)
+    local result, status = supervisor:run(checked, arguments.json)
     return run.deliver(result, status, arguments.json, progress, function()
       return result.status ~= "ok" and speaks and report_of_broken_run(result, values) or ""
     end)

@@ -23,6 +23,7 @@ end
 function describe.load(result)
   local config = result.config
   local parts = { units.plural(config.clients or 0, "client") .. " on " .. units.plural(config.threads or 0, "thread") }
+  parts[#parts + 1] = (config.ranks or 1) > 1 and ("over %d ranks"):format(config.ranks) or nil
   parts[#parts + 1] = (config.pipeline or 1) > 1 and ("pipelined %d deep"):format(config.pipeline) or nil
   parts[#parts + 1] = result.duration_s and units.seconds(result.duration_s)
   parts[#parts + 1] = (config.warmup_s or 0) > 0 and "after a warm-up of " .. units.seconds(config.warmup_s) or nil
@@ -183,7 +184,11 @@ function describe.details(result)
   add("Server", result.server.cpu_us_per_query and units.latency(result.server.cpu_us_per_query) .. " of CPU a query")
   add("Network", packets(result.network))
   for _, host in ipairs(result.hosts) do
-    add(ROLES[host.role] or host.role, host_use(host))
+    add(host.verdict and "Rank " .. tostring(host.rank) or ROLES[host.role] or host.role, host_use(host))
+    add(
+      "",
+      host.verdict and ("%s: %s per s; limit: %s"):format(host.name, units.figure(host.per_s), host.verdict.bottleneck)
+    )
   end
   for _, name in ipairs(names.sorted(result.counters)) do
     local amount = result.counters[name]

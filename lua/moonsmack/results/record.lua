@@ -54,7 +54,7 @@ local TIMINGS = object("count! latency_us", { latency_us = DISTRIBUTION })
 record.CONFIG = object(
   [[workload!:string workload_sha256:string options! args target:string transport:string tls:string
     compress:boolean wire:string clients threads pipeline time_s rounds warmup_s rate arrival:string seed
-    reconnect_every on_error:string timeout_s data_dir:string cpus:string sandbox_cpus:string]],
+    reconnect_every on_error:string timeout_s data_dir:string cpus:string sandbox_cpus:string ranks]],
   { options = map(json.ANY), args = STRINGS }
 )
 
@@ -92,9 +92,11 @@ record.SCHEMA = object(
       sent_bytes_per_packet received_bytes_per_packet idle_rtt_us loaded_rtt_us]],
     hosts = list(
       object(
-        [[role!:string name:string cores cpu cpu_us_per_query client_cpu server_cpu interrupts_per_s interrupts_per_query
+        [[role!:string name:string rank ok per_s busy verdict cores cpu
+        cpu_us_per_query client_cpu server_cpu interrupts_per_s interrupts_per_query
         network_softirqs_per_s network_softirqs_per_query context_switches_per_s context_switches_per_query]],
         {
+          verdict = VERDICT,
           cpu = object "busy! user! system! interrupt! steal!",
           cpu_us_per_query = object "user system interrupt steal",
         }

@@ -175,12 +175,13 @@ function Agent:follow(part)
   self.changes:wait(function()
     return all_replied(part, "ready")
   end)
-  local transports, server = {}, nil
+  local transports, digests, server = {}, {}, nil
   for _, reply in pairs(part.replies.ready) do
     transports, server = names.merged(transports, reply.transports), reply.server
+    digests = names.merged(digests, reply.digests)
     self.meter:watch_server(reply.address)
   end
-  mail.report { kind = "ready", phase = id, server = server, transports = transports }
+  mail.report { kind = "ready", phase = id, server = server, transports = transports, digests = digests }
   self.changes:wait(function()
     return part.window
   end)
@@ -279,7 +280,7 @@ end
 local function serve(job)
   local self = setmetatable({ job = job, workers = {}, next_worker = 0, parts = {} }, Agent)
   self.meter, self.changes = Meter.new(job, self.workers), scheduler.signal()
-  self.director = mail.start_thread("moonsmack.runtime.director", job)
+  self.director = job.rank == 0 and mail.start_thread("moonsmack.runtime.director", job) or -1
   scheduler.spawn(watchdog.run, job, function(thread)
     for _, part in pairs(self.parts) do
       self:write_off(part, thread)

@@ -250,6 +250,24 @@ function dictionary.load_all()
   end
 end
 
+--- Of the words of each file, for ranks to compare. Call after `load_all`.
+---@return table<string, string>
+function dictionary.digests()
+  local digests, digest = {}, ffi.new "char[32]"
+  for _, each in pairs(declared) do
+    local words = each.words --[[@as table?]]
+    if words then
+      C.ms_sha256(words.text, words.offsets[words.count], digest)
+      local name = ("the dictionary %s (field %s)"):format(each.spec.file, each.spec.field or 1)
+      digests[name .. (each.spec.sample_bytes and ", sampled to " .. each.spec.sample_bytes or "")] = ffi.string(
+        digest,
+        32
+      ) .. words.count
+    end
+  end
+  return digests
+end
+
 --- Call before making rows that do not follow on from the last one made.
 function dictionary.begin_rows()
   for _, each in pairs(declared) do

@@ -2,6 +2,7 @@
 local bit = require "bit"
 ---@type any
 local jit_util = require "jit.util"
+local files = require "moonsmack.support.files"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 
@@ -18,6 +19,17 @@ local sources = {}
 ---@param source SourceFile
 function lint.add(source)
   sources[#sources + 1] = source
+end
+
+--- Of each file that the workload has required, by its base name.
+---@return table<string, string>
+function lint.digests()
+  local digests = {}
+  for index = 2, #sources do
+    local name = sources[index].name:match "[^/]*$"
+    digests[name] = files.sha256((digests[name] or "") .. sources[index].text)
+  end
+  return digests
 end
 
 --- The text with its strings and comments blanked, so that positions stay the same.

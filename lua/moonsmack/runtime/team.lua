@@ -4,9 +4,11 @@ local ffi = require "ffi"
 local C = require "moonsmack.core"
 local Client = require "moonsmack.runtime.client"
 local Traffic = require "moonsmack.runtime.traffic"
+local context = require "moonsmack.runtime.context"
 local deadlines = require "moonsmack.runtime.deadlines"
 local dictionary = require "moonsmack.runtime.dictionary"
 local figures = require "moonsmack.runtime.figures"
+local lint = require "moonsmack.runtime.lint"
 local mail = require "moonsmack.runtime.mail"
 local names = require "moonsmack.support.names"
 local scheduler = require "moonsmack.runtime.scheduler"
@@ -212,9 +214,15 @@ function Team:run()
   self:await("connecting", 0)
   if self.clients[1]:attend(dictionary.load_all) then
     collectgarbage()
+    local digests = context.job.ranks > 1 and names.merged(dictionary.digests(), lint.digests()) or {}
     self:tell_agent(
       "ready",
-      { server = self.server, transports = self.transports, address = self.server and self.clients[1].db.address }
+      {
+        digests = digests,
+        server = self.server,
+        transports = self.transports,
+        address = self.server and self.clients[1].db.address,
+      }
     )
   end
   self:await("running", 0)

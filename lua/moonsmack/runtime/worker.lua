@@ -1,12 +1,27 @@
 -- A worker thread: it loads the workload, and runs a team for each phase that the agent sends it.
+local TableSpec = require "moonsmack.runtime.table_spec"
 local Team = require "moonsmack.runtime.team"
 local Workload = require "moonsmack.runtime.workload"
+local data_files = require "moonsmack.runtime.data_files"
 local mail = require "moonsmack.runtime.mail"
 local scheduler = require "moonsmack.runtime.scheduler"
 local script = require "moonsmack.runtime.script"
 
+--- Rank 0 prepares the tables. The other hosts need only the files that doing so generates.
+---@param job Job
+---@return Workload
+local function load_workload(job)
+  local workload = Workload.load(job)
+  for _, spec in ipairs(job.rank > 0 and TableSpec.all(workload) or {}) do
+    if type(spec.generate) == "table" then
+      data_files.generate(spec.file --[[@as string]], spec.generate)
+    end
+  end
+  return workload
+end
+
 return mail.thread_main(function(job)
-  local loaded, workload = pcall(script.call, nil, Workload.load, job)
+  local loaded, workload = pcall(script.call, nil, load_workload, job)
   if not loaded then
     return mail.report_failure(workload)
   end

@@ -21,6 +21,10 @@ local problem = require "moonsmack.support.problem"
 ---@field finals table<integer, Message> each process's last words, by rank
 ---@field description? Description
 ---@field is_watched? boolean `main` wants the samples too
+---@field on_progress fun(run: Conductor)
+---@field digests table<string, string> of the files that the processes have read, by name
+---@field has_lost_a_rank? boolean
+---@field is_draft? boolean a copy, taken while the run goes on
 ---@field silent_s? integer
 ---@field remote? RemoteHost
 ---@field peak_clients integer
@@ -78,6 +82,7 @@ function Conductor:go()
   end
   self.crew:send_all { kind = "go", rates = rates }
   self:show("going", { clients = clients })
+  self.on_progress(self)
   for id in pairs(rates) do
     if self.replies["stop" .. id] then
       self.crew:send_all { kind = "stop", phase = id }
@@ -101,6 +106,15 @@ function handlers.start(run, message)
 end
 
 function handlers.ready(run, message)
+  for name, digest in pairs(message.digests) do
+    run.digests[name] = run.digests[name] or digest
+    if run.digests[name] ~= digest then
+      return handlers.failed(
+        run,
+        { kind = "failed", status = problem.USAGE, message = name .. " is not the same on all ranks" }
+      )
+    end
+  end
   run.ledger.server = message.server or run.ledger.server
   run.ledger.transports = names.merged(run.ledger.transports, message.transports)
   if run:is_last(message) then
@@ -137,6 +151,7 @@ function handlers.sample(run, message)
   local entry = run.ledger:add_sample(message)
   if entry then
     run:show("second", entry)
+    run.on_progress(run)
     run.silent_s = entry.ok + entry.failed == 0 and #run:phases_in "running" > 0 and (run.silent_s or 0) + 1 or 0
     if run.silent_s == NOTABLE_SILENCE_S then
       run:show(
@@ -152,8 +167,9 @@ function handlers.outage(run, message)
 end
 
 function handlers.done(run, message)
-  run.ledger:add_window(message)
-  if run:is_last(message) then
+  local is_last = run:is_last(message)
+  run.ledger:add_outcome(message, is_last)
+  if is_last then
     run.stages[message.phase] = "closing"
     run.crew:send_all { kind = "release", phase = message.phase }
   end
@@ -178,7 +194,16 @@ function handlers.finished(run)
   run.finished = true
 end
 
+function handlers.interrupt(run)
+  if not (run.interrupted or run.finished) then
+    run.interrupted = true
+    run:show("interrupted", {})
+    run:stop()
+  end
+end
+
 function handlers.failed(run, message)
+  message.message = (message.rank or 0) > 0 and ("rank %d: %s"):format(message.rank, message.message) or message.message
   run.failure = run.failure or not run.interrupted and { message = message.message, status = message.status } or nil
   run:stop()
 end
@@ -189,8 +214,16 @@ end
 
 function handlers.gone(run, message)
   if not run.finals[message.rank] then
+    run:stop()
     run.finals[message.rank], run.give_up_at = message, 0
-    run.failure = run.failure or { status = problem.FAILED, message = "the run's process " .. message.how }
+    run.failure = run.failure
+      or {
+        status = problem.FAILED,
+        message = ("%s process %s"):format(
+          message.rank > 0 and "rank " .. message.rank .. "'s" or "the run's",
+          message.how
+        ),
+      }
   end
 end
 
@@ -201,10 +234,8 @@ function Conductor:take_message()
   elseif message then
     self:show(message.kind, message)
   end
-  if C.ms_interrupted() and not (self.interrupted or self.finished) then
-    self.interrupted = true
-    self:show("interrupted", {})
-    self:stop()
+  if C.ms_interrupted() then
+    handlers.interrupt(self, { kind = "interrupt" })
   end
 end
 
@@ -220,10 +251,12 @@ end
 ---@param crew Crew
 ---@param observer Observer
 ---@param remote? RemoteHost
+---@param on_progress? fun(run: Conductor) called as the windows open, and then each second
 ---@return Conductor
-function Conductor.run(crew, observer, remote)
+function Conductor.run(crew, observer, remote, on_progress)
   local self = { crew = crew, observer = observer, ledger = Ledger.new(crew.size), stages = {}, replies = {} }
   self.finals, self.peak_clients, self.remote = {}, 0, remote
+  self.on_progress, self.digests = on_progress or function() end, {}
   setmetatable(self, Conductor)
   while not self:is_over() do
     self:take_message()
@@ -232,6 +265,12 @@ function Conductor.run(crew, observer, remote)
   local last_moment = C.ms_now() + LONGEST_FINISH_S
   while #names.sorted(self.finals) < crew.size and C.ms_now() < last_moment do
     self:take_message()
+  end
+  for rank = 1, crew.size - 1 do
+    if not self.finals[rank] then
+      self.has_lost_a_rank = true
+      self.failure = self.failure or { status = problem.FAILED, message = ("rank %d stopped answering"):format(rank) }
+    end
   end
   crew:dismiss()
   if remote then

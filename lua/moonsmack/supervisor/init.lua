@@ -1,15 +1,19 @@
 -- The process that the user started. It runs none of a workload's code: it owns the sandboxes, gives
 -- each job to a child, and outlives whatever becomes of that.
+local C = require "moonsmack.core"
 local Child = require "moonsmack.supervisor.child"
+local Cluster = require "moonsmack.supervisor.cluster"
 local Conductor = require "moonsmack.supervisor.conductor"
 local Ledger = require "moonsmack.supervisor.ledger"
 local RemoteHost = require "moonsmack.supervisor.remote_host"
 local Sandbox = require "moonsmack.supervisor.sandbox"
 local files = require "moonsmack.support.files"
 local json = require "moonsmack.results.json"
+local mpi = require "moonsmack.supervisor.mpi"
 local names = require "moonsmack.support.names"
 local outcome = require "moonsmack.supervisor.outcome"
 local problem = require "moonsmack.support.problem"
+local record = require "moonsmack.results.record"
 local settings = require "moonsmack.runtime.settings"
 local sysbench_jobs = require "moonsmack.sysbench.jobs"
 local thresholds = require "moonsmack.results.thresholds"
@@ -97,6 +101,9 @@ function Supervisor:check(job)
   if not description.address then
     job.where = with_implied_sandbox(job.where, description.engine)
   end
+  if job.where.sandbox and mpi.size > 1 then
+    problem.usage "several ranks cannot share a sandbox, which is private to one host; name a server with --target"
+  end
   local own, given = {}, {}
   for index, each in ipairs(description.thresholds) do
     own[index] = thresholds.parse(each.text, each.where)
@@ -127,16 +134,22 @@ end
 
 ---@param checked CheckedJob
 ---@param changes table
+---@param on_progress? fun(run: Conductor, job: Job)
 ---@return Conductor
 ---@return Job
-function Supervisor:conduct(checked, changes)
+function Supervisor:conduct(checked, changes, on_progress)
   local job = names.merged(checked.job, changes)
   if job.where.sandbox then
     job.where = names.merged(job.where, { target = self:sandbox(job.where.sandbox).address })
     job.reload = job.reload or "stale"
   end
   local remote = job.command == "run" and job.server_shell and RemoteHost.start(job.server_shell) or nil
-  return Conductor.run(Child.start(job), self.observer, remote), job
+  local crew = job.command == "run" and mpi.size > 1 and Cluster.start(job) or Child.start(job)
+  local run = Conductor.run(crew, self.observer, remote, on_progress and function(so_far)
+    on_progress(so_far, job)
+  end)
+  mpi.has_lost_a_rank = mpi.has_lost_a_rank or run.has_lost_a_rank
+  return run, job
 end
 
 --- For the commands that measure nothing. Raises what goes wrong.
@@ -163,16 +176,40 @@ function Supervisor:load_script_tables(checked)
   end
 end
 
+--- A launcher kills every rank when one dies, so under MPI the figures so far are kept in `draft_path`,
+--- marked as failed. Writing them takes at most a hundredth of the time.
+---@param checked CheckedJob
+---@param started_at integer
+---@param draft_path string
+---@return fun(run: Conductor, job: Job)
+local function draft_keeper(checked, started_at, draft_path)
+  local next_at = 0
+  return function(run, job)
+    if C.ms_now() >= next_at then
+      local began, failure = os.clock(), { message = "the run was cut short, as when a rank is killed" }
+      local so_far = names.merged(run, { failure = failure, is_draft = true })
+      files.replace(
+        draft_path,
+        record.to_json(outcome.record(job, checked.description, checked.gates, so_far, started_at))
+      )
+      next_at = C.ms_now() + 100 * (os.clock() - began)
+    end
+  end
+end
+
 --- A run that fails still gives its record.
 ---@param checked CheckedJob
+---@param draft_path? string where the caller will put the record
 ---@return Record
 ---@return integer exit_status
-function Supervisor:run(checked)
+function Supervisor:run(checked, draft_path)
   if checked.job.file.sysbench then
     self:load_script_tables(checked)
   end
   local started_at = os.time()
-  local run, job = self:conduct(checked, { command = "run" })
+  local keeper = mpi.size > 1 and draft_path and draft_path ~= "-" and draft_keeper(checked, started_at, draft_path)
+    or nil
+  local run, job = self:conduct(checked, { command = "run" }, keeper)
   local result = outcome.record(job, checked.description, checked.gates, run, started_at)
   local status = run.failure and run.failure.status
     or run.interrupted and problem.INTERRUPTED

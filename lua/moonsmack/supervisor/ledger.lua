@@ -12,6 +12,7 @@ local tally = require "moonsmack.results.tally"
 ---@field rate? number
 ---@field start? number set once its window has been opened
 ---@field finish? number when its window ended, or will end
+---@field longest? number of the windows that have ended
 ---@field ended? boolean `start` and `finish` are as measured
 
 ---@class Ledger
@@ -19,6 +20,7 @@ local tally = require "moonsmack.results.tally"
 ---@field sections table<string, table<any, Tally>> the counters, timers and errors
 ---@field messages table<any, string> the first for each error code
 ---@field outages table[]
+---@field by_rank table<integer, Tally> all operations
 ---@field timeline Timeline
 ---@field now number how far the samples reach
 ---@field server table
@@ -31,7 +33,7 @@ local MOST_OUTAGES = 1000
 ---@param ranks integer
 ---@return Ledger
 function Ledger.new(ranks)
-  local self = { phases = {}, messages = {}, outages = {}, now = 0, server = {}, transports = {} }
+  local self = { phases = {}, by_rank = {}, messages = {}, outages = {}, now = 0, server = {}, transports = {} }
   self.sections, self.timeline = { counters = {}, timers = {}, errors = {}, waits = {} }, Timeline.new(ranks)
   return setmetatable(self, Ledger)
 end
@@ -64,20 +66,32 @@ function Ledger:add_sample(sample)
       self.messages[entry.name] = self.messages[entry.name] or entry.note
     end
   end
+  self.by_rank[sample.rank] = tally.add(self.by_rank[sample.rank], sum)
   self.now = math.max(self.now, sample.at or 0)
   return self.timeline:add(sample, sum, self:windows_end())
 end
 
---- One process's news of a phase's window: when it was opened or changed, and as it turned out.
+--- When a phase's window was opened, or changed, it is to end then.
 ---@param message Message
 function Ledger:add_window(message)
-  local phase, is_outcome = self.phases[message.phase], message.kind == "done"
-  if is_outcome and phase.ended then
-    phase.finish = math.max(phase.finish, phase.start + message.finish - message.start)
-  elseif not phase.ended then
-    phase.start, phase.finish, phase.ended = message.start, message.finish, is_outcome
+  local phase = self.phases[message.phase]
+  if not phase.ended then
+    phase.start, phase.finish = message.start, message.finish
+  end
+end
+
+--- How one process's window turned out. The phase lasted as long as the longest.
+---@param message Message
+---@param is_last boolean
+function Ledger:add_outcome(message, is_last)
+  local phase = self.phases[message.phase]
+  phase.start, phase.longest =
+    phase.start or message.start, math.max(phase.longest or 0, message.finish - message.start)
+  if is_last then
+    phase.finish, phase.ended = phase.start + phase.longest, true
   end
   for name, count in pairs(message.unsent or {}) do
+    self.by_rank[message.rank or 0] = tally.add(self.by_rank[message.rank or 0], { unsent = count })
     phase.operations[name] = tally.add(phase.operations[name], { unsent = count })
   end
 end
@@ -159,9 +173,10 @@ function Ledger:errors()
 end
 
 --- The measured parts of the record, and each operation's tally.
+---@param is_draft? boolean more samples will come
 ---@return Record
 ---@return table<string, Tally>
-function Ledger:close()
+function Ledger:close(is_draft)
   local duration_s, end_s = self:measured_time()
   local result = { duration_s = duration_s, phases = {}, counters = {}, timers = {}, errors = self:errors() }
   local operations, connect = {}, {}
@@ -176,7 +191,8 @@ function Ledger:close()
   for name, each in pairs(operations) do
     result.operations[name] = tally.figures(each, (self:measured_time(name)))
   end
-  result.connect, result.timeline = timings(connect), duration_s and self.timeline:finish(end_s) or {}
+  result.connect, result.timeline =
+    timings(connect), duration_s and not is_draft and self.timeline:finish(end_s) or self.timeline.entries
   for name, each in pairs(self.sections.counters) do
     result.counters[name] = each.amount
   end

@@ -63,6 +63,7 @@ local function config_of(job, description, run)
     on_error = settings.on_error,
     timeout_s = settings.timeout,
     data_dir = job.data_dir,
+    ranks = job.ranks or 1,
     cpus = settings.cpus,
     sandbox_cpus = settings.sandbox_cpus,
   }
@@ -75,7 +76,7 @@ end
 ---@param started_at integer
 ---@return Record
 function outcome.record(job, description, gates, run, started_at)
-  local result, tallies = run.ledger:close()
+  local result, tallies = run.ledger:close(run.is_draft)
   result.format, result.moonsmack = record.FORMAT, record.VERSION
   result.status = run.failure and "failed" or run.interrupted and "interrupted" or "ok"
   result.error = run.failure and run.failure.message
@@ -91,6 +92,14 @@ function outcome.record(job, description, gates, run, started_at)
     result.counters.events_squared, result.counters.seconds_squared = nil, nil
   end
   result.verdict = verdict.of(result)
+  for _, host in ipairs(result.hosts) do
+    if host.verdict and host.verdict.bottleneck == "client" and result.verdict.bottleneck ~= "client" then
+      result.verdict = { bottleneck = "client", reason = ("On rank %d: %s"):format(host.rank, host.verdict.reason) }
+    end
+  end
+  if (result.config.clients or math.huge) < result.config.ranks then
+    table.insert(result.warnings, "there are fewer clients than ranks, so some ranks sat idle. --clients is the total.")
+  end
   return result
 end
 

@@ -1,6 +1,8 @@
 -- The parts of the record that say what a run used: `client`, `network`, `hosts` and the server's share.
 local hosts = require "moonsmack.results.hosts"
 local names = require "moonsmack.support.names"
+local tally = require "moonsmack.results.tally"
+local verdict = require "moonsmack.results.verdict"
 
 local resources = {}
 
@@ -63,6 +65,20 @@ local function network_of(usages, server, result)
   }
 end
 
+--- One rank's own share of the run, and its verdict by the same rules.
+---@param host table changed
+---@param final Message
+---@param result Record
+---@param own Figures
+local function judge_rank(host, final, result, own)
+  local part = names.merged(result, { total = own, client = resources.client({ final.usage }, own), hosts = { host } })
+  part.config =
+    names.merged(result.config, { clients = math.ceil((result.config.clients - host.rank) / result.config.ranks) })
+  part.network = network_of({ final.usage }, final.server, part)
+  part.hosts[2] = result.hosts[#result.hosts].role == "server" and result.hosts[#result.hosts] or nil
+  host.ok, host.per_s, host.busy, host.verdict = own.ok, own.per_s, part.client.busy, verdict.of(part)
+end
+
 ---@param result Record changed
 ---@param run Conductor
 function resources.add_to(result, run)
@@ -73,7 +89,10 @@ function resources.add_to(result, run)
     local final = run.finals[rank]
     local usage = final.usage
     if usage and usage.wall_s then
-      local host = hosts.entry(final.server.is_local and "both" or "client", final.host, usage.host, queries_per_s)
+      local own = per((run.ledger.by_rank[rank] or {}).queries, result.duration_s or 0)
+      local host =
+        hosts.entry(final.server.is_local and "both" or "client", final.host, usage.host, own ~= 0 and own or nil)
+      host.rank = rank
       host.client_cpu = host.cores and usage.cpu_s / usage.wall_s / host.cores
       host.server_cpu = host.cores and usage.server_cpu_s and usage.server_cpu_s / usage.wall_s / host.cores
       usages[#usages + 1], result.hosts[#result.hosts + 1] = usage, host
@@ -81,6 +100,16 @@ function resources.add_to(result, run)
   end
   if run.remote and run.remote.change then
     table.insert(result.hosts, hosts.entry("server", run.remote.name or "?", run.remote.change, queries_per_s))
+  end
+  for _, host in ipairs(result.config.ranks > 1 and result.hosts or {}) do
+    if host.rank then
+      judge_rank(
+        host,
+        run.finals[host.rank],
+        result,
+        tally.figures(run.ledger.by_rank[host.rank] or {}, result.duration_s)
+      )
+    end
   end
   result.client, result.network = resources.client(usages, result.total), network_of(usages, first.server or {}, result)
   result.client.sleep_s = (run.ledger.sections.waits.sleep or {}).amount or 0

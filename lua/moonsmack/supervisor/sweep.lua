@@ -101,7 +101,8 @@ function Sweep:measure(point, turn)
     checked.job,
     { settings = names.merged(checked.job.settings, { seed = point.job.given.seed or turn.seed }) }
   )
-  local result = self.supervisor:run(checked)
+  local result = self.supervisor:run(checked, self.folder:file "unfinished.json")
+  os.remove(self.folder:file "unfinished.json")
   if result.status == "interrupted" then
     problem.raise(problem.INTERRUPTED, "interrupted")
   end

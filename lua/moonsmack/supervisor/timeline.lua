@@ -58,7 +58,10 @@ function Timeline:add(sample, sum, windows_end)
   local slot = self.open[sample.second] or { tally = {} }
   self.open[sample.second], slot.at = slot, slot.at or sample.at
   tally.add(slot.tally, { latency = sum.latency, failed_latency = sum.failed_latency, late = sum.late })
-  self.reached[sample.rank + 1] = sample.at and sample.second or self.reached[sample.rank + 1]
+  if not sample.at then
+    return nil
+  end
+  self.reached[sample.rank + 1] = sample.second
   local complete, entry, carried = math.huge, nil, {}
   for _, second in ipairs(self.reached) do
     complete = math.min(complete, second)

@@ -1,0 +1,144 @@
+-- Three ranks on three hosts, and a MariaDB on a fourth.
+local C = require "moonsmack.core"
+local Server = require "tests.support.server"
+local cli = require "tests.support.cli"
+local network = require "tests.support.network"
+local process = require "tests.support.process"
+
+describe("under mpirun #mariadb", function()
+  local hub, server, target, agent
+  setup(function()
+    hub = network.host()
+    hub:run "ip link add switch type bridge; ip address add 10.78.0.9/24 dev switch; ip link set switch up"
+    local cases = {}
+    for index = 1, 3 do
+      local host = network.host(hub)
+      hub:run(("ip link add port%d master switch up type veth peer name eth0 netns %d"):format(index, host.holder.pid))
+      host:run(("ip address add 10.78.0.%d/24 dev eth0; ip link set eth0 up"):format(index))
+      local enter = 'nsenter --target %d --net unshare --uts sh -c "hostname host%d; $*"'
+      cases[index] = ("10.78.0.%d) exec %s ;;"):format(index, enter:format(host.holder.pid, index))
+    end
+    -- Stands in for ssh.
+    agent = process.write(
+      process.folder() .. "/enter",
+      "#!/bin/sh\nhost=$1; shift\ncase $host in\n" .. table.concat(cases, "\n") .. "\nesac\n"
+    )
+    process.check { "chmod", "+x", agent }
+    server = Server.new { bind = "0.0.0.0", prefix = hub:prefix() }
+    target = server.tcp:gsub("127%.0%.0%.1", "10.78.0.9")
+  end)
+  teardown(function()
+    server:kill()
+  end)
+
+  local function start(...)
+    local launcher =
+      "mpirun --allow-run-as-root --bind-to none --mca btl tcp,self --mca pml ob1 --mca rtc ^hwloc -x ASAN_OPTIONS"
+    local hosts = "--mca plm_rsh_no_tree_spawn 1 -H 10.78.0.1,10.78.0.2,10.78.0.3 --mca plm_rsh_agent " .. agent
+    return cli.start {
+      hub:prefix(),
+      launcher,
+      hosts,
+      cli.PROGRAM,
+      program = "env",
+      env = { ASAN_OPTIONS = "detect_leaks=0" },
+      ...,
+    }
+  end
+
+  it("one run has the server's count, the pooled percentiles, and the same load as from one host", function()
+    local workload, path =
+      cli.workload [[local serial = smack.dictionary { template = "%d", order = "unique" }
+      return { tables = { { name = "seen", create = "CREATE TABLE seen (serial INT PRIMARY KEY, id INT, drawn INT)" } },
+        client = function(db, opt, me) return function()
+          local drawn = smack.random.int(1, 1e6) * me.id
+          smack.timer("known"):record(drawn / 1e6)
+          db:query("INSERT INTO seen VALUES (?, ?, ?)", serial:next(), me.id, drawn)
+        end end }]], process.folder() .. "/r.json"
+    local flags = "--clients 7 --rounds 200 --seed 3 --recreate --json " .. path
+    cli.expect(start("run", workload, target, flags, "--threshold ok==1400"):wait(), 0, "over 3 ranks", "Rank 2")
+    local result, drawn = cli.json(path), server:sql "SELECT id, drawn FROM seen ORDER BY id, drawn"
+    assert.same({ 1400, 1400 }, { result.total.queries, server:number "SELECT COUNT(*) FROM seen" })
+    assert.same({ "host3", 600, 400 }, { result.hosts[3].name, result.hosts[1].ok, result.hosts[3].ok })
+    assert.is_string(result.hosts[2].verdict.bottleneck)
+    for name, rank in pairs { p50 = 700, p90 = 1260, p99 = 1386, max = 1400 } do
+      local exact = server:number(("SELECT drawn FROM seen ORDER BY drawn LIMIT 1 OFFSET %d"):format(rank - 1))
+      assert.near(exact, result.timers.known.latency_us[name], exact * 0.008)
+    end
+    cli.expect(cli.run { "run", workload, server.flags, flags }, 0)
+    assert.equal(drawn, server:sql "SELECT id, drawn FROM seen ORDER BY id, drawn")
+  end)
+
+  it("a sweep splits its rate over the ranks", function()
+    local out = process.folder()
+    cli.expect(
+      start(
+        "sweep",
+        cli.operation "db:query 'DO 1'",
+        target,
+        "--vary rate=300,600 --clients 3 --repeat 1 --time 1s --out",
+        out
+      ):wait(),
+      0
+    )
+    local total = cli.json(out .. "/runs/point0002-run01.json").total
+    assert.near(600, total.ok + total.unsent, 2)
+  end)
+
+  it("an error on one rank stops all, and a killed rank leaves the figures so far", function()
+    local path = process.folder() .. "/r.json"
+    local failing = cli.operation "db:query 'DO 1' assert(me.id ~= 2 or math.random(50) > 1, 'mine')"
+    cli.expect(
+      start("run", failing, target, "--clients 3 --time 60s --json", path):wait(),
+      1,
+      'rank 1: operation "run" failed'
+    )
+    assert.is_true(cli.json(path).total.ok > 0)
+    local telling = cli.workload [[return { client = function(db, opt, me)
+      print("rank " .. me.id - 1 .. " is " .. io.open("/proc/self/stat"):read():match "%) %S (%d+)")
+      return function() db:query "DO 1" end end }]]
+    os.remove(path)
+    local running = start("run", telling, target, "--clients 3 --rate 300 --time 60s --json", path):await " 2 s "
+    C.ms_signal(tonumber(running:output():match "rank 2 is (%d+)"), process.KILL)
+    assert.not_equal(0, running:wait().status)
+    assert.is_true(cli.json(path).status == "failed" and cli.json(path).total.ok > 250)
+  end)
+
+  it("ranks that differ, a sandbox, and a launcher that is not MPI's are refused", function()
+    local folder = process.folder()
+    for index = 1, 3 do
+      process.write(folder .. "/host" .. index, index < 3 and "same" or "other")
+    end
+    local by_host = cli.workload(
+      [[local file = io.open("/proc/sys/kernel/hostname"):read()
+      require("moonsmack.runtime.data_files").find = function() return smack.args[1] .. "/" .. file end
+      local words = smack.dictionary { file = "words" }
+      return { client = function() return words.next end }]],
+      folder
+    )
+    cli.expect(
+      start("run", by_host, target, "--clients 3 --", folder):wait(),
+      2,
+      "words (field 1) is not the same on all ranks"
+    )
+    local pair = {
+      "mpirun --allow-run-as-root --oversubscribe -n 1",
+      cli.PROGRAM,
+      "run connect",
+      server.flags,
+      ": -n 1",
+      cli.PROGRAM,
+    }
+    cli.expect(
+      cli.run { hub:prefix(), table.concat(pair, " "), "run select-key", program = "env" },
+      2,
+      "differs from rank 0's workload"
+    )
+    cli.expect(start("run select-key"):wait(), 2, "cannot share a sandbox")
+    cli.expect(cli.run { hub:prefix(), "env PMI_SIZE=2", cli.PROGRAM, "run connect", program = "env" }, 2, "ranks")
+  end)
+
+  it("and only then, the library is loaded", function()
+    cli.record { cli.once 'assert(not io.open("/proc/self/maps"):read("*a"):find "libmpi")', server.flags }
+  end)
+end)
