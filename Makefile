@@ -1,5 +1,8 @@
 # `make` builds build/moonsmack. The README lists the other targets.
 PREFIX ?= /usr/local
+ZSH_FUNCTIONS ?= site-functions
+# The modules whose annotations describe what a workload sees. Editors read them as its types.
+TYPED = address connection control dictionary metrics options random script settings statement workload
 LINKS ?= super-smack gen-data sysbench
 WARNINGS = -Wall -Wextra -Wshadow -Wmissing-prototypes -Wconversion $(WERROR)
 SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -30,7 +33,7 @@ EMBEDDED = api.cdef=$(BUILD)/api.cdef chart.js=/usr/share/javascript/chart.js/ch
 	$(shell find workloads lua -type f -not -path "lua/*.lua" | sort) $(foreach module,$(MODULES),$(module)=$(BUILD)/$(module)c)
 
 .DELETE_ON_ERROR:
-.PHONY: all demo install install-links uninstall clean FORCE
+.PHONY: all demo install deb install-links uninstall clean FORCE
 
 all: $(BUILD)/moonsmack
 
@@ -74,8 +77,32 @@ demo:
 	$(BUILD)/moonsmack sweep select-key --vary transport=socket,tcp --vary clients=1,4,16 \
 		--repeat 8 --time 1s --warmup 0.1s --out build/demo
 
-install: $(BUILD)/moonsmack
+$(BUILD)/moonsmack.1: $(BUILD)/moonsmack docs/man-page.sh
+	docs/man-page.sh $< >$@
+
+$(BUILD)/completion.%: $(BUILD)/moonsmack
+	$< completion $* >$@
+
+SHARE = $(DESTDIR)$(PREFIX)/share
+install: $(BUILD)/moonsmack $(BUILD)/moonsmack.1 $(addprefix $(BUILD)/completion.,bash zsh fish)
 	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/moonsmack"
+	install -D -m 644 $(BUILD)/moonsmack.1 "$(SHARE)/man/man1/moonsmack.1"
+	install -D -m 644 $(BUILD)/completion.bash "$(SHARE)/bash-completion/completions/moonsmack"
+	install -D -m 644 $(BUILD)/completion.zsh "$(SHARE)/zsh/$(ZSH_FUNCTIONS)/_moonsmack"
+	install -D -m 644 $(BUILD)/completion.fish "$(SHARE)/fish/vendor_completions.d/moonsmack.fish"
+	install -D -m 644 -t "$(SHARE)/doc/moonsmack" README.md
+	install -D -m 644 -t "$(SHARE)/doc/moonsmack/docs" docs/*.md docs/*.png
+	install -D -m 644 -t "$(SHARE)/doc/moonsmack/bench-results" bench-results/*.md bench-results/*.png
+	install -D -m 644 -t "$(SHARE)/moonsmack/workloads" workloads/*.lua
+	install -D -m 644 -t "$(SHARE)/moonsmack/workloads/shared" workloads/shared/*.lua
+	install -D -m 644 -t "$(SHARE)/moonsmack/types/moonsmack" lua/moonsmack/init.lua
+	install -D -m 644 -t "$(SHARE)/moonsmack/types/moonsmack/runtime" $(TYPED:%=lua/moonsmack/runtime/%.lua)
+
+deb:
+	@.ci/packages build deb
+	@rm -rf build/deb
+	@$(MAKE) -s $(JOBS) install PREFIX=/usr DESTDIR=build/deb/root ZSH_FUNCTIONS=vendor-completions
+	.ci/deb
 
 # Optional, since they take the names of other programs.
 install-links: install
@@ -83,6 +110,8 @@ install-links: install
 		[ "$$(readlink "$(DESTDIR)$(PREFIX)/bin/$$name")" = moonsmack ] || exit 1; done
 
 uninstall:
+	cd "$(SHARE)" && rm -rf moonsmack doc/moonsmack man/man1/moonsmack.1 bash-completion/completions/moonsmack \
+		zsh/$(ZSH_FUNCTIONS)/_moonsmack fish/vendor_completions.d/moonsmack.fish
 	cd "$(DESTDIR)$(PREFIX)/bin" && rm -f moonsmack && \
 		for name in $(LINKS); do [ "$$(readlink $$name)" != moonsmack ] || rm $$name; done
 

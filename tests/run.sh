@@ -1,6 +1,7 @@
 #!/bin/bash
 # Runs the suites that are named (default: all but mysql), and ends with the count.
 #   core     C unit tests          unit, cli   Lua tests that need no real server
+#   docs     every example in the manual
 #   mariadb, mysql, postgres       tests/server against that server (mysql needs MYSQLD)
 set -u
 export BUILD=${BUILD:-build}
@@ -22,14 +23,14 @@ busted() {
     ASAN_OPTIONS=detect_leaks=0 tap "$BUILD/tests/runner" --output=TAP ${FILTER:+"--filter=$FILTER"} "$@"
 }
 
-[ $# -gt 0 ] || set -- core unit cli mariadb postgres
+[ $# -gt 0 ] || set -- core unit cli docs mariadb postgres
 for suite; do
     echo "# $suite"
     case $suite in
     core)
         for program in "$BUILD"/tests/*_test; do CMOCKA_MESSAGE_OUTPUT=TAP tap "$program"; done
         ;;
-    unit | cli) busted "tests/$suite" ;;
+    unit | cli | docs) busted "tests/$suite" ;;
     mariadb) TEST_SERVER=$suite busted --exclude-tags=postgres tests/server ;;
     mysql) TEST_SERVER=$suite busted --exclude-tags=postgres,mariadb,theirs tests/server ;;
     postgres) TEST_SERVER=$suite busted --exclude-tags=mysql,mariadb tests/server ;;

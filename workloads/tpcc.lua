@@ -37,7 +37,8 @@ local SQL = {
   set_carrier = "UPDATE tpcc_orders SET carrier = ? WHERE w = ? AND d = ? AND o = ?",
   stamp_lines = "UPDATE tpcc_order_line SET delivered_at = CURRENT_TIMESTAMP WHERE w = ? AND d = ? AND o = ?",
   order_total = "SELECT SUM(amount) FROM tpcc_order_line WHERE w = ? AND d = ? AND o = ?",
-  charge = "UPDATE tpcc_customer SET balance = balance + ?, deliveries = deliveries + 1 WHERE w = ? AND d = ? AND c = ?",
+  charge = [[UPDATE tpcc_customer SET balance = balance + ?, deliveries = deliveries + 1
+    WHERE w = ? AND d = ? AND c = ?]],
 
   order_counter = "SELECT next_order FROM tpcc_district WHERE w = ? AND d = ?",
   low_stock = [[SELECT COUNT(DISTINCT s.item) FROM tpcc_order_line AS l

@@ -1,15 +1,13 @@
 /* The life of a connection after its login: replies, breaking and closing. */
 #include "db/connection.h"
 
-#include <ck_md.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
 static void hand_reply(ms_connection *connection) {
     ms_task *task = task_queue_pop(&connection->waiting);
     const struct request *request = &task->request;
-    for (size_t line = 0; connection->waiting.head && line < sizeof *task; line += CK_MD_CACHELINE)
-        __builtin_prefetch((char *)connection->waiting.head + line); /* its reply is likely to be next */
+    prefetch(connection->waiting.head, sizeof *task); /* its reply is likely to be next */
     if (!request->failed) task->operation.counts[MS_ROWS] += request->rows;
     task->operation.counts[MS_LOOKUPS] += request->is_lookup;
     if (this_loop->scripts_since_ns)

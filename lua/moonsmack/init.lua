@@ -12,6 +12,22 @@ local request = require "moonsmack.runtime.request"
 local scheduler = require "moonsmack.runtime.scheduler"
 local script = require "moonsmack.runtime.script"
 
+--- What a workload's file returns. Annotate it with this to have an editor complete the hooks' arguments.
+---@class smack.Workload: smack.Group, Settings
+---@field description? string
+---@field options? table<string, smack.Option|number|string|boolean>
+---@field thresholds? string[]
+---@field tables? table[]|fun(opt: table, env: { engine: "mysql"|"postgres" }): table[]
+---@field groups? table<string, smack.Group>
+---@field main? fun(control: smack.Control, opt: table)
+---@field check? fun(db: smack.Connection, opt: table): boolean?
+
+---@class smack.Group
+---@field client? fun(db: smack.Connection, opt: table, me: smack.Me): function|table, table?
+---@field connection? smack.ConnectionHook
+---@field clients? integer
+---@field rounds? integer
+
 ---@class smack
 ---@field args string[] what follows `--` on the command line
 local smack = {

@@ -7,6 +7,7 @@ local smack = require "moonsmack"
 -- Values to draw from. For a CSV file beside this one: { file = "cities.csv", field = 1 }.
 local cities = smack.dictionary { list = { "Accra", "Lima", "Oslo", "Pune" } }
 
+---@type smack.Workload
 return {
   description = "Look accounts up, and move some of them",
 

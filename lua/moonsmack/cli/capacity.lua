@@ -57,12 +57,13 @@ local function limit_of(result)
   end
   local own_delay = total.lag_us.mean + total.loop_delay_us.mean
   if (result.client.busy or 0) > 0.9 or own_delay > total.latency_us.mean / 2 then
-    local text = "The client gave out first, so the server's capacity may be higher: its busiest thread was %s busy, and"
+    local text = "The client gave out first, so the server's capacity may be higher: its busiest"
+      .. " thread was %s busy, and"
       .. " its own delays were %s of the latency. Use more --threads, a lighter script or another host."
     return "client", text:format(units.percent(result.client.busy), units.percent(own_delay / total.latency_us.mean))
   elseif total.queue_us.mean > total.service_us.mean then
-    local text =
-      "Above that, operations queued for a free connection (of %d). If the server has room, more --clients may hold more."
+    local text = "Above that, operations queued for a free connection (of %d). If the server has"
+      .. " room, more --clients may hold more."
     return "server", text:format(result.config.clients)
   end
   return "server", "Above that, the server's replies were too slow for the thresholds."

@@ -105,7 +105,7 @@ return function(argv)
   end, argv)
   if not ok then
     io.stderr:write("moonsmack: ", tostring(result), "\n")
-    result = problem.is(result) and (result --[[@as Problem]]).status or problem.FAILED
+    result = problem.status_of(result) or problem.FAILED
   end
   mpi.leave()
   return result

@@ -25,6 +25,7 @@ parser.COMMANDS = {
   { "sysbench", "Run a sysbench script, with sysbench's own arguments and report." },
   { "convert", "Port a Super Smack file to a workload." },
   { "gen-data", "Print rows of made-up data, as Super Smack's gen-data did.", "gen_data" },
+  { "completion", "Print a script that completes commands and options in a shell." },
   { "sandbox", "Keep a private server up, and say how to reach it." },
 }
 

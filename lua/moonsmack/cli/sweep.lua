@@ -144,7 +144,7 @@ function sweep.main(arguments)
     return true
   end)
   progress:clear()
-  if not finished and not (problem.is(failure) and failure.status == problem.INTERRUPTED) then
+  if not finished and problem.status_of(failure) ~= problem.INTERRUPTED then
     error(failure, 0)
   elseif not finished then
     if files.is_folder(folder:file "runs") and #files.list(folder:file "runs") > 0 then

@@ -24,6 +24,17 @@ local histogram = {}
 --- Each percentile's name, and its place in thousandths.
 histogram.PERCENTILES = { { "p50", 500 }, { "p90", 900 }, { "p95", 950 }, { "p99", 990 }, { "p999", 999 } }
 
+--- Adds all but the buckets.
+---@param into Histogram? changed, and returned
+---@param other { count: number, sum_ns: number, min_ns: number, max_ns: number }
+---@return Histogram
+function histogram.add_totals(into, other)
+  into = into or { count = 0, sum_ns = 0, min_ns = math.huge, max_ns = 0, buckets = {} }
+  into.count, into.sum_ns = into.count + other.count, into.sum_ns + other.sum_ns
+  into.min_ns, into.max_ns = math.min(into.min_ns, other.min_ns), math.max(into.max_ns, other.max_ns)
+  return into
+end
+
 ---@param into Histogram? changed, and returned
 ---@param other Histogram?
 ---@return Histogram?
@@ -31,9 +42,7 @@ function histogram.merge(into, other)
   if not other then
     return into
   end
-  into = into or { count = 0, sum_ns = 0, min_ns = math.huge, max_ns = 0, buckets = {} }
-  into.count, into.sum_ns = into.count + other.count, into.sum_ns + other.sum_ns
-  into.min_ns, into.max_ns = math.min(into.min_ns, other.min_ns), math.max(into.max_ns, other.max_ns)
+  into = histogram.add_totals(into, other)
   local buckets = into.buckets
   for upper_ns, count in pairs(other.buckets) do
     buckets[upper_ns] = (buckets[upper_ns] or 0) + count

@@ -199,7 +199,7 @@ function html.of_summary(result, grouped, records, headline)
   end
   local data = { across = charts.across(result), percentiles = charts.percentiles(labelled), timelines = timelines }
   local across = data.across
-  local intervals = across and with_omitted("Bars show 95% intervals over the repeats.", across.omitted)
+  local intervals = with_omitted("Bars show 95% intervals over the repeats.", across and across.omitted or 0)
   local subtitle = ("%s at %s"):format(units.plural(#records, "run"), units.plural(#grouped, "point"))
   return page(
     (result.workload or "Workloads") .. (#result.varied > 0 and " by " .. names.join(result.varied, "and") or ""),

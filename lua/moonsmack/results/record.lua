@@ -90,18 +90,16 @@ record.SCHEMA = object(
     }),
     network = object [[packets_per_query bytes_per_packet retransmits headers_counted:boolean packets bytes_per_query
       sent_bytes_per_packet received_bytes_per_packet idle_rtt_us loaded_rtt_us]],
-    hosts = list(
-      object(
-        [[role!:string name:string rank ok per_s busy verdict cores cpu
+    hosts = list(object(
+      [[role!:string name:string rank ok per_s busy verdict cores cpu
         cpu_us_per_query client_cpu server_cpu interrupts_per_s interrupts_per_query
         network_softirqs_per_s network_softirqs_per_query context_switches_per_s context_switches_per_query]],
-        {
-          verdict = VERDICT,
-          cpu = object "busy! user! system! interrupt! steal!",
-          cpu_us_per_query = object "user system interrupt steal",
-        }
-      )
-    ),
+      {
+        verdict = VERDICT,
+        cpu = object "busy! user! system! interrupt! steal!",
+        cpu_us_per_query = object "user system interrupt steal",
+      }
+    )),
     verdict = VERDICT,
     timeline = list(
       object("time_s! duration_s ok! failed! per_s latency_us", { latency_us = object "p50 p95 p99 max" })

@@ -91,7 +91,7 @@ function sections.of_summary(summary)
     answers[index], any_claim = each.text, any_claim or each.ratio ~= nil
   end
   if #answers > 0 and not any_claim then
-    answers = { "One run of each point cannot tell a difference from noise, so none is claimed. Use --repeat 5." }
+    answers = { "One run a point cannot tell a difference from noise, so none is claimed. Use --repeat 5." }
   end
   for _, point in ipairs(summary.points) do
     local label = #summary.varied > 0 and points.label(point.params, summary.varied) or "A run"

@@ -61,7 +61,7 @@ end
 ---@param duration_s number?
 ---@return Figures
 function tally.figures(self, duration_s)
-  ---@type table
+  ---@type table<string, any>
   local figures = { histogram = histogram.to_pairs(self.latency) }
   figures.ok = self.latency and self.latency.count or 0
   figures.failed = self.failed_latency and self.failed_latency.count or 0

@@ -1,6 +1,7 @@
 -- Reads the figures that other threads keep, as tallies that can be sent and merged.
 local ffi = require "ffi"
 local C = require "moonsmack.core"
+local histogram = require "moonsmack.results.histogram"
 
 --- What one set of figures gained since it was last collected.
 ---@class Entry
@@ -42,9 +43,7 @@ end
 ---@param into Histogram?
 ---@return Histogram
 local function add_histogram(collected, into)
-  into = into or { count = 0, sum_ns = 0, min_ns = math.huge, max_ns = 0, buckets = {} }
-  into.count, into.sum_ns = into.count + collected.count, into.sum_ns + collected.sum_ns
-  into.min_ns, into.max_ns = math.min(into.min_ns, collected.min_ns), math.max(into.max_ns, collected.max_ns)
+  into = histogram.add_totals(into, collected)
   for index = 0, collected.used - 1 do
     local upper_ns = collected.buckets[index].upper_ns
     into.buckets[upper_ns] = (into.buckets[upper_ns] or 0) + collected.buckets[index].count

@@ -20,7 +20,8 @@ local function span(low, high)
     end
   end
   local range = ("%s to %s"):format(tostring(low), tostring(high))
-  return script.misuse("a range needs two whole numbers, the lower first and at most 2^53 apart, not %s", range) --[[@as integer]]
+  local rule = "a range needs two whole numbers, the lower first and at most 2^53 apart, not %s"
+  return script.misuse(rule, range) --[[@as integer]]
 end
 
 ---@param value any

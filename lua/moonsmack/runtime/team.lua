@@ -215,15 +215,12 @@ function Team:run()
   if self.clients[1]:attend(dictionary.load_all) then
     collectgarbage()
     local digests = context.job.ranks > 1 and names.merged(dictionary.digests(), lint.digests()) or {}
-    self:tell_agent(
-      "ready",
-      {
-        digests = digests,
-        server = self.server,
-        transports = self.transports,
-        address = self.server and self.clients[1].db.address,
-      }
-    )
+    self:tell_agent("ready", {
+      digests = digests,
+      server = self.server,
+      transports = self.transports,
+      address = self.server and self.clients[1].db.address,
+    })
   end
   self:await("running", 0)
   local ended = math.min(math.max(C.ms_now(), C.ms_team_planned_until(self.handle)), self.ends_at)

@@ -3,14 +3,14 @@
 local names = require "moonsmack.support.names"
 
 --- Statements that every worker runs.
----@class Section
+---@class WorkerSection
 ---@field at integer
 ---@field threads? Term[] nil where the caller fires the barrel alone
 ---@field steps Statement[]
 
 ---@class Process
 ---@field client Definition
----@field steps (Statement|Section)[]
+---@field steps (Statement|WorkerSection)[]
 
 local flow = {}
 
@@ -68,7 +68,7 @@ end
 ---@param model Model
 ---@param client Definition
 ---@param statements Statement[]
----@return (Statement|Section)[]
+---@return (Statement|WorkerSection)[]
 local function with_sections(model, client, statements)
   local source, steps, open, connected = model.source, {}, nil, false
   local forks, fires, has_fired = false, false, false

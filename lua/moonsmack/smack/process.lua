@@ -135,7 +135,7 @@ function ProcessWriter:write_client_hook(drive)
 end
 
 --- Whether the workers do nothing but fire their barrel once.
----@param section Section
+---@param section WorkerSection
 ---@return boolean
 local function is_plain(section)
   local counts, fired = {}, false
@@ -150,7 +150,7 @@ local function is_plain(section)
 end
 
 --- Follows a section's statements. The caller is a worker too, so it repeats the assignments.
----@param section Section
+---@param section WorkerSection
 ---@param drive Writer? nil for a plain section
 ---@return Value rounds of a plain section
 ---@return string[] assignments for the caller, once it has started the workers
@@ -175,7 +175,7 @@ function ProcessWriter:follow_section(section, drive)
   return rounds, assignments
 end
 
----@param section Section
+---@param section WorkerSection
 function ProcessWriter:section(section)
   local port, scope, out = self.port, self.scope, self.out
   local client, groups = scope.client, port.groups
@@ -259,7 +259,7 @@ function ProcessWriter.write_process(port, process, out)
   setmetatable(self, ProcessWriter)
   for _, step in ipairs(process.steps) do
     if step.steps then
-      self:section(step --[[@as Section]])
+      self:section(step --[[@as WorkerSection]])
     else
       self:caller_statement(step --[[@as Statement]])
     end

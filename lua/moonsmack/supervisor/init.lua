@@ -8,7 +8,6 @@ local Ledger = require "moonsmack.supervisor.ledger"
 local RemoteHost = require "moonsmack.supervisor.remote_host"
 local Sandbox = require "moonsmack.supervisor.sandbox"
 local files = require "moonsmack.support.files"
-local json = require "moonsmack.results.json"
 local mpi = require "moonsmack.supervisor.mpi"
 local names = require "moonsmack.support.names"
 local outcome = require "moonsmack.supervisor.outcome"
@@ -160,22 +159,6 @@ function Supervisor:perform(checked, command)
   raise_unless_done((self:conduct(checked, changes)))
 end
 
---- A sysbench script declares no tables, so its own commands load them: in a sandbox, or if asked.
----@param checked CheckedJob
-function Supervisor:load_script_tables(checked)
-  local job = checked.job
-  ---@type any
-  local owner = job.where.sandbox and self:sandbox(job.where.sandbox) or job.reload and self
-  local wanted = json.encode { job.file.text, job.set, job.settings.clients, checked.description.address }
-  if owner and (job.reload == "all" or owner.script_tables ~= wanted) then
-    for _, step in ipairs { { owner.script_job or checked, "cleanup" }, { checked, "prepare" } } do
-      local ok, failure = pcall(self.perform, self, unpack(step))
-      assert(ok or tostring(failure):find "has no command" or step[2] == "cleanup" or error(failure, 0))
-    end
-    owner.script_tables, owner.script_job = wanted, checked
-  end
-end
-
 --- A launcher kills every rank when one dies, so under MPI the figures so far are kept in `draft_path`,
 --- marked as failed. Writing them takes at most a hundredth of the time.
 ---@param checked CheckedJob
@@ -204,7 +187,7 @@ end
 ---@return integer exit_status
 function Supervisor:run(checked, draft_path)
   if checked.job.file.sysbench then
-    self:load_script_tables(checked)
+    sysbench_jobs.load_tables(self, checked)
   end
   local started_at = os.time()
   local keeper = mpi.size > 1 and draft_path and draft_path ~= "-" and draft_keeper(checked, started_at, draft_path)
@@ -225,7 +208,13 @@ end
 function Supervisor.failed_record(job, message)
   local never = { ledger = Ledger.new(1), finals = {}, peak_clients = 0, failure = { message = message } }
   job = names.merged({ settings = names.merged(settings.DEFAULTS, job.given) }, job)
-  return outcome.record(job, { values = job.set } --[[@as Description]], {}, never --[[@as Conductor]], os.time())
+  return outcome.record(
+    job,
+    { values = job.set, options = {}, settings = {}, thresholds = {} },
+    {},
+    never --[[@as Conductor]],
+    os.time()
+  )
 end
 
 return Supervisor

@@ -57,7 +57,7 @@ function RemoteHost.start(prefix)
   self:read()
   local readings, output = self:await(LOGIN_LIMIT_S)
   if #readings == 0 then
-    self.fault = self.status and (output:match "([^\n]+)%s*$" or "it ended with status " .. self.status):sub(1, 200)
+    self.fault = self.status and (output:match "([^\n]+)%s*$" or ("it ended with status " .. self.status)):sub(1, 200)
       or ("it did not answer within %d s"):format(LOGIN_LIMIT_S)
   end
   return self

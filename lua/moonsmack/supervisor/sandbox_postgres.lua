@@ -20,8 +20,8 @@ local function program(name)
   for index, version in ipairs(folders) do
     folders[index] = ("%s/%s/bin"):format(DEBIAN_HOME, version)
   end
-  return shell.find(name, folders)
-    or problem.failed("%s is not installed; install postgresql, or name a server with --target", name)
+  local missing = "%s is not installed; install postgresql, or name a server with --target"
+  return shell.find(name, folders) or problem.failed(missing, name) --[[@as string]]
 end
 
 ---@param site Site

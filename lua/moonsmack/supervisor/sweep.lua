@@ -41,20 +41,23 @@ function Sweep:check()
   local works = {}
   for _, point in ipairs(self.points) do
     local ok, result = pcall(self.supervisor.check, self.supervisor, point.job)
-    if not ok and (not problem.is(result) or result.status == problem.INTERRUPTED) then
+    if not ok and (problem.status_of(result) or problem.INTERRUPTED) == problem.INTERRUPTED then
       error(result, 0)
     end
     point.checked, point.fault = ok and result or nil, not ok and result --[[@as Problem]] or nil
     for _, key in ipairs(self.keys) do
       local value = points.label(point.params, { key })
-      works[value] = works[value] or ok or result.status ~= problem.USAGE
+      works[value] = works[value] or ok or problem.status_of(result) ~= problem.USAGE
     end
   end
   for _, point in ipairs(self.points) do
-    for _, key in ipairs(point.fault and self.keys or {}) do
-      assert(works[points.label(point.params, { key })] or error(point.fault, 0))
+    local is_mistake = #self.keys == 0
+    for _, key in ipairs(self.keys) do
+      is_mistake = is_mistake or not works[points.label(point.params, { key })]
     end
-    assert(not point.fault or #self.keys > 0 or error(point.fault, 0))
+    if point.fault and is_mistake then
+      error(point.fault, 0)
+    end
   end
 end
 

@@ -31,14 +31,22 @@ end
 --- The job was valid, but could not be done.
 ---@param format string
 ---@param ... any
+---@return any never
 function problem.failed(format, ...)
-  problem.raise(problem.FAILED, format:format(...))
+  return problem.raise(problem.FAILED, format:format(...))
 end
 
 ---@param value any
 ---@return boolean
 function problem.is(value)
   return getmetatable(value) == Problem
+end
+
+--- The exit status that a caught error asks for; nil if it is no problem of the user's.
+---@param value any
+---@return integer?
+function problem.status_of(value)
+  return problem.is(value) and value.status or nil
 end
 
 return problem

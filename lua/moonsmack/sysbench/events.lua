@@ -66,8 +66,10 @@ function Events:run_event()
   C.ms_random_mark()
   repeat
     local ok, result = xpcall(rawget(_G, "event"), script.note_trace, self.sysbench.tid)
-    if ok then
-      return result and retire() or self:finish()
+    if ok and result then
+      return retire()
+    elseif ok then
+      return self:finish()
     end
     restarts = restarts + 1
   until not self:recover(result, restarts - 1)
@@ -95,7 +97,9 @@ function Events:start_own_loop(thread_run)
       has_ended = not more
       resume(more)
     end
-    return has_ended and retire()
+    if has_ended then
+      retire()
+    end
   end
   resume()
 end

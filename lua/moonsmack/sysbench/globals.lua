@@ -42,6 +42,7 @@ end
 ---@param script SysbenchScript
 ---@return table sysbench
 local function make_api(script)
+  ---@type table<string, any>
   local sysbench =
     { opt = {}, hooks = {}, tid = 0, sql = sql.api, version = "1.0.20", version_string = "sysbench 1.0.20" }
   sysbench.rand, sysbench.histogram = rand(sysbench.opt), { new = report.new_histogram }
@@ -122,7 +123,7 @@ function globals.apply_options(sysbench, values)
       opt[name] = (tonumber(digits) or 0) * 1024 ^ (unit == "" and 0 or ("KMGT"):find(unit))
     end
   end
-  opt.mysql_ignore_errors = flags.list(opt.mysql_ignore_errors)
+  opt.mysql_ignore_errors = flags.list(tostring(opt.mysql_ignore_errors))
   for name, value in pairs(opt) do
     rawset(_G, name, rawget(_G, name) == nil and value or rawget(_G, name))
   end

@@ -1,5 +1,6 @@
 -- The supervisor's side of a sysbench script: finding it, and the jobs that run its commands.
 local files = require "moonsmack.support.files"
+local json = require "moonsmack.results.json"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 
@@ -69,6 +70,28 @@ function jobs.for_command(job, command)
   local settings = names.merged(job.settings, { warmup = 0 })
   settings.rate, settings.timeout = nil, nil
   return { command = "run", file = file, given = {}, settings = settings }
+end
+
+---@type table<table, { key: string, checked: CheckedJob }> what was last loaded, by sandbox or supervisor
+local loaded = {}
+
+--- A script declares no tables, so its own commands load them: in a sandbox, or if that is asked for.
+---@param supervisor Supervisor
+---@param checked CheckedJob
+function jobs.load_tables(supervisor, checked)
+  local job = checked.job
+  local owner = job.where.sandbox and supervisor:sandbox(job.where.sandbox) or job.reload and supervisor
+  local key = json.encode { job.file.text, job.set, job.settings.clients, checked.description.address }
+  local last = owner and loaded[owner] or { checked = checked }
+  if not owner or last.key == key and job.reload ~= "all" then
+    return
+  end
+  pcall(supervisor.perform, supervisor, last.checked, "cleanup") -- there may be nothing to drop
+  local ok, failure = pcall(supervisor.perform, supervisor, checked, "prepare")
+  if not ok and not tostring(failure):find "has no command" then
+    error(failure, 0)
+  end
+  loaded[owner] = { key = key, checked = checked }
 end
 
 return jobs

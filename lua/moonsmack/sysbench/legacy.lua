@@ -4,6 +4,7 @@
 ---@return table<string, any> globals
 return function(sysbench)
   local rand, connection = sysbench.rand, nil
+  ---@type table<string, any>
   local globals = { DB_ERROR_NONE = 0, DB_ERROR_RESTART_TRANSACTION = 1, DB_ERROR_FAILED = 2 }
   globals.sb_rand, globals.sb_rand_uniform, globals.sb_rand_gaussian = rand.default, rand.uniform, rand.gaussian
   globals.sb_rand_special, globals.sb_rand_str, globals.sb_rand_uniq = rand.special, rand.string, rand.unique

@@ -76,8 +76,10 @@ function Reporter:take(sample)
   if not sample.at or opt.time > 0 and sample.second > opt.time then
     return
   elseif opt.report_interval > 0 and sample.second % opt.report_interval == 0 then
-    local show = hook or self.prints and report.default or tostring
-    show(self:stat(self.interval, sample.at))
+    local show = hook or self.prints and report.default
+    if show then
+      show(self:stat(self.interval, sample.at))
+    end
     self.interval = { from = sample.at, counters = {} }
   end
   if names.set(opt.report_checkpoints)[tostring(sample.second)] then

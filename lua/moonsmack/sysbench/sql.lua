@@ -142,6 +142,7 @@ end
 
 function Connection:prepare(text)
   make_way(self)
+  ---@type boolean, any
   local ok, prepared = true, false
   if setting.prepares then
     ok, prepared = pcall(self.db.prepare, self.db, text)
@@ -149,7 +150,7 @@ function Connection:prepare(text)
   if not ok and not (script.is_database_error(prepared) and prepared.code == NOT_PREPARABLE) then
     error(prepared, 0)
   end
-  local statement = { connection = self, text = text, prepared = ok and prepared, parameters = {}, values = {} }
+  local statement = { connection = self, text = text, prepared = ok and prepared, parameters = {} }
   statement.is_single = has_one_result(text)
   return setmetatable(statement, Statement)
 end
@@ -205,12 +206,11 @@ function Statement:bind_param(...)
 end
 
 function Statement:execute()
-  local connection, values, total = self.connection, self.values, #self.parameters
+  local connection, total = self.connection, #self.parameters
   make_way(connection)
   local handle = self.prepared and self.prepared:ready()
   for index = 1, total do
-    values[index] = self.parameters[index].cell[1]
-    request.bind_one(index - 1, values[index])
+    request.bind_one(index - 1, self.parameters[index].cell[1])
   end
   if handle then
     C.ms_execute(connection.db.handle, handle, total, C.MS_KEEP_ALL_ROWS)
@@ -236,7 +236,7 @@ function Parameter:set(value)
     value = #value > self.length and value:sub(1, self.length) or value
   elseif type(value) == "string" or type(value) == "number" then
     value = tonumber(value) or script.misuse("this parameter takes a number, not %q", value)
-    value = self.is_whole and math.modf(value) or value
+    value = self.is_whole and math.modf(value --[[@as number]]) or value
   end
   self.cell[1] = value
 end

@@ -1,0 +1,32 @@
+local measure = require "bench-results.measure"
+local units = require "moonsmack.support.units"
+
+local PAGE = [[
+# Cost by connections and threads
+
+Client CPU in µs for each point select, measured as in [client-cost.md](client-cost.md). With one thread the client has a
+core of its own. With two, client and sink share all cores. The cost rises with the connections in the floor too: the
+kernel's memory for each socket no longer fits in the cache.
+
+%s]]
+
+return function()
+  local sink, pinned = measure.pinned_sink()
+  local rows = { { "Connections", "One thread", "Two threads", "Floor" } }
+  for _, clients in ipairs { 64, 256, 1000, 10000 } do
+    local function ours(threads)
+      return measure.moonsmack(
+        ("%s %s --clients %d --threads %d"):format(measure.POINT_SELECT, sink.flags, clients, threads)
+      )
+    end
+    local one = measure.race({ ours = ours(1), floor = measure.bare(sink.socket, clients, 1) }, pinned)
+    rows[#rows + 1] = {
+      units.count(clients),
+      units.figure(one.ours.cost),
+      units.figure(measure.race({ ours(2) })[1].cost),
+      units.figure(one.floor.cost),
+    }
+  end
+  sink.stop()
+  return PAGE:format(measure.table(rows))
+end

@@ -1,0 +1,68 @@
+-- Runs the examples of the README and the manual. A block whose fence names a file is written to it,
+-- a Lua block is run as a workload, and a shell block by the shell.
+local Server = require "tests.support.server"
+local cli = require "tests.support.cli"
+local files = require "moonsmack.support.files"
+local process = require "tests.support.process"
+
+-- Examples that name the reader's own hosts run against ours, and long runs are cut short.
+local function adapted(text, server)
+  local target = ("'%s'"):format(server.tcp:match "%S+$")
+  for _, change in ipairs {
+    { "\\\n", "" },
+    { "%f[^\n%z]make [^\n]*", "" }, -- CI runs these targets, and the demo's sweep is like the others
+    { "%f[^\n%z]sudo [^\n]*", "" },
+    { "%f[^\n%z][ms]p?i?run [^\n]-moonsmack", "moonsmack" },
+    { "mysql://bench@db1/test", target },
+    { '"%$OLD"', target },
+    { '"%$NEW"', target },
+    { '"%$LOCAL"', ("'%s'"):format(server.both:match "%S+$") },
+    { "ssh db1", "sh -c" },
+    { "clients=1,4,16[,%d]*", "clients=1,4" },
+    { "%-%-time 20s", "" },
+    { "%-%-repeat 5", "" },
+    { "(sweep [^\n]*)%-%-out", "%1--time 0.05s --repeat 3 --out" },
+    { "%-%-clients 300", "--clients 3 --rounds 3" },
+    { "%-%-fail%-on%-regression %d+%%", "--fail-on-regression 99%%" },
+    { "%-%-mysql%-socket=%S+ %-%-threads=8 %-%-time=60", "--target=sandbox --table-size=100 --threads=2 --events=9" },
+  } do
+    text = text:gsub(change[1], change[2])
+  end
+  return text
+end
+
+local pages = { "README.md" }
+for _, name in ipairs(files.list "docs") do
+  pages[#pages + 1] = name:find "%.md$" and "docs/" .. name or nil
+end
+
+for _, page in ipairs(pages) do
+  describe(page, function()
+    local text, folder = process.read(page), process.folder()
+    process.write(folder .. "/app.lua", process.read(cli.operation "db:query 'SELECT 1'"))
+    for position, language, name, body in text:gmatch "()\n```(%a+) ?([^\n]*)\n(.-\n)```" do
+      local line = select(2, text:sub(1, position):gsub("\n", "")) + 1
+      if name ~= "" then
+        process.write(folder .. "/" .. name, body)
+      elseif language == "lua" or language == "sh" then
+        it("has a working example at line " .. line, function()
+          local server = Server.shared "mariadb"
+          local script = language == "sh" and adapted(body, server)
+            or ("moonsmack run %s --recreate --time 0.2s '%s' '%s'"):format(
+                process.write(folder .. "/example.lua", body),
+                server.both:match "(%S+) (%S+)"
+              )
+              .. (body:find "transport" and "" or " --transport socket")
+          local env = { PATH = process.BUILD .. ":" .. os.getenv "PATH", XDG_CACHE_HOME = folder }
+          cli.expect(process.run { "sh", "-ec", script, cwd = folder, env = env }, 0)
+        end)
+      end
+    end
+
+    it("links only to what exists", function()
+      for target in text:gmatch "%]%(([^)#]+)" do
+        assert(files.exists(files.join(files.folder_of(page), target)), target)
+      end
+    end)
+  end)
+end
