@@ -1,11 +1,15 @@
 /* The client libraries load the trusted authorities anew for each TLS login, which for the system's
  * bundle costs tens of milliseconds and most of a MiB. The two functions here stand in for OpenSSL's
  * own, as the program's symbols come first, and give all logins one store for each source. */
+#include "db/authorities.h"
+
 #include <openssl/ssl.h>
 #include <pthread.h>
 #include <stdbool.h>
 
 #include "buffer.h"
+
+_Thread_local void (*authorities_on_use)(void);
 
 struct authorities {
     struct authorities *next;
@@ -32,6 +36,7 @@ static X509_STORE *find_or_load(const char *file, const char *folder) {
 
 int SSL_CTX_load_verify_locations(SSL_CTX *ctx, const char *CAfile, const char *CApath) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (authorities_on_use) authorities_on_use();
     pthread_mutex_lock(&lock);
     X509_STORE *store = find_or_load(CAfile, CApath);
     pthread_mutex_unlock(&lock);

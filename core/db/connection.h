@@ -13,7 +13,8 @@ struct ms_statement {
 /* All of these run on the connection's own thread, and none may block. One that starts a request
  * finds it at the tail of `waiting`, and calls connection_complete when the reply has been read. */
 struct driver {
-    bool queues; /* takes a request while others are unanswered, even if not set up for a pipeline */
+    bool queues;         /* takes a request while others are unanswered, even if not set up for a pipeline */
+    bool batches_writes; /* leaves them to `source.flush` */
     size_t statement_size;
     void (*attach)(ms_connection *connection); /* after login: sets up `source` */
     void (*query)(ms_connection *connection, const char *sql, size_t length);

@@ -51,6 +51,16 @@ void sql_append_literal(ms_connection *connection, struct buffer *out, const str
     }
 }
 
+void sql_send_joined(ms_connection *connection, const char *verb, const char *target, const char *tail,
+                     const struct buffer *more) {
+    struct buffer sql = {0};
+    const char *parts[] = {verb, target, tail};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) buffer_append(&sql, parts[i], strlen(parts[i]));
+    buffer_append(&sql, more->data, more->length);
+    connection->driver->query(connection, buffer_text(&sql), sql.length);
+    buffer_free(&sql);
+}
+
 const char *sql_skip_quoted(const char *at, const char *end, bool backslash_escapes) {
     for (char quote = *at++; at < end; at++) {
         if (*at == quote && (at + 1 == end || at[1] != quote)) return at + 1;

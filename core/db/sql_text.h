@@ -12,6 +12,10 @@ int sql_fill_marks(ms_connection *connection, struct buffer *out, const char *sq
 void sql_append_literal(ms_connection *connection, struct buffer *out, const struct value *value);
 void sql_append_number(struct buffer *out, const struct value *value); /* any kind but text and NULL */
 
+/* Sends `verb`, `target`, `tail` and `more` as one query. */
+void sql_send_joined(ms_connection *connection, const char *verb, const char *target, const char *tail,
+                     const struct buffer *more);
+
 /* Returns the byte after the closing quote, or `end`. `at` is the opening quote. */
 const char *sql_skip_quoted(const char *at, const char *end, bool backslash_escapes);
 const char *sql_skip_past(const char *at, const char *end, const char *closer, size_t closer_length);

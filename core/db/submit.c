@@ -75,6 +75,15 @@ static inline struct request *enqueue(ms_connection *connection, enum request_ki
     return &task->request;
 }
 
+/* A library writes during the call, and the server may then run on this core. That is no script's time. */
+static inline int64_t before_driver(const ms_connection *connection) {
+    return connection->driver->batches_writes ? 0 : clock_ns();
+}
+
+static inline void after_driver(int64_t before_ns) {
+    if (before_ns) this_loop->scripts_since_ns += clock_ns() - before_ns;
+}
+
 void ms_query(ms_connection *connection, const char *sql, size_t length, int arguments, int keep) {
     if (!can_take_request(connection)) return;
     if (arguments > 0 || connection->engine->has_question_operators) {
@@ -88,7 +97,9 @@ void ms_query(ms_connection *connection, const char *sql, size_t length, int arg
         length = filled_sql.length;
     }
     enqueue(connection, REQUEST_QUERY, keep)->is_lookup = sql_changes_found_rows(sql);
+    int64_t before_ns = before_driver(connection);
     connection->driver->query(connection, sql, length);
+    after_driver(before_ns);
 }
 
 ms_statement *ms_prepare(ms_connection *connection, const char *sql, size_t length) {
@@ -111,7 +122,9 @@ void ms_execute(ms_connection *connection, ms_statement *statement, int argument
     struct request *request = enqueue(connection, REQUEST_EXECUTE, keep);
     request->statement = statement;
     request->is_lookup = statement->changes_found_rows;
+    int64_t before_ns = before_driver(connection);
     connection->driver->execute(connection, statement, bound_values());
+    after_driver(before_ns);
 }
 
 double ms_bulk_add(ms_connection *connection, int arguments) {

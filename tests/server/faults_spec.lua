@@ -22,7 +22,7 @@ describe("when", function()
   end)
 
   it("the server is killed, the report covers the run up to then", function()
-    local run, patient = running "--time 30s", running "--time 1.5s --on-error continue --wire library"
+    local run, patient = running "--time 30s", running "--time 2s --on-error continue --wire library"
     server:kill()
     local result = run.finish(1, "p99", "--on-error continue")
     assert.is_true(result.status == "failed" and result.total.ok > 0 and result.duration_s < 20)
@@ -47,7 +47,7 @@ describe("when", function()
 
   for _, flags in ipairs { "", "--pipeline 4", "--wire library", "--tls required" } do
     it("one connection is killed, the run goes on and exits with 0 " .. flags, function()
-      local run = running("--time 1.2s --on-error continue " .. flags)
+      local run = running("--time 1.5s --on-error continue " .. flags)
       server:kill_a_connection()
       local result = run.finish(0)
       assert.same({ "ok", 1, 1 }, { result.status, #result.outages, result.outages[1].connections })
@@ -56,8 +56,9 @@ describe("when", function()
   end
 
   it("it freezes, stuck operations fail with their wait shown", function()
-    local runs = { running "--time 2.5s --on-error continue", running "--time 2s --tls required --wire library" }
-    local impatient, hurried = running "--time 60s --timeout 0.3s", running "--time 60s"
+    local impatient, hurried = running "--time 60s --timeout 1s", running "--time 60s"
+    local runs = { running "--time 3s --on-error continue" }
+    runs[2] = running "--time 2s --tls required --wire library"
     server:signal(process.STOP)
     finally(function()
       server:signal(process.CONT)
@@ -69,7 +70,7 @@ describe("when", function()
       { 130, "" },
       { hurried:signal(process.INT):wait().status, hurried.stdout:gsub("set up %d\n", "") .. "" }
     )
-    assert.equal("timeout", impatient.finish(1, "no answer within 300 ms").errors[1].code)
+    assert.equal("timeout", impatient.finish(1, "no answer within 1.00 s").errors[1].code)
     for _, run in ipairs(runs) do
       local result = run.finish(1, "had no answer when the run ended")
       assert.is_true(result.total.failed == 3 and result.total.failed_latency_us.min > 2e6 and result.total.ok > 0)

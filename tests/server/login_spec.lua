@@ -34,12 +34,7 @@ describe("logging in", function()
     finally(function()
       plain:kill()
     end)
-    cli.record(
-      { workload, plain.tcp, "--tls required" },
-      1,
-      "cannot connect",
-      plain.engine == "mysql" and "TLS" or "SSL"
-    )
+    cli.record({ workload, plain.tcp, "--tls required" }, 1, "cannot connect", "does not support")
     assert.is_false(cli.record({ workload, plain.tcp, "--rounds 1" }).server.tls)
   end)
 

@@ -81,6 +81,8 @@ describe("the workload", function()
     )
     for text, message in pairs {
       ["SELECT 1;\nSELECT {integer 1 2};"] = "q.sql:2: {integer 1 2} is no placeholder",
+      ["# it's; a remark\nBEGIN;"] = "q.sql:2: each unnamed statement",
+      ["SELECT 1; -- weight 9\nSELECT 2;"] = "q.sql:1: a weight goes on a line of its own",
       ["SELECT {int 5 1};"] = "q.sql:1: {int 5 1}: a range needs",
       ["SELECT '{int 1 2}';"] = "take the quotes off",
       ["SELECT 'a;\n"] = "q.sql:1: ' is opened and never closed",

@@ -51,6 +51,20 @@ describe("statistics", function()
     assert.is_true(found >= 400 and improvements == 0)
   end)
 
+  it("judge a fixed rate by its latency, unless operations failed", function()
+    local function side(failed)
+      local records = {}
+      for index = 1, 3 do
+        records[index] =
+          made_up.record({ rate = 100 }, 100 - failed + index / 10, made_up.repeated(0.001, 100 - failed))
+        records[index].total.failed = failed
+      end
+      return records
+    end
+    assert.equal("p99", comparison.of(side(0), side(0)).points[1].metric)
+    assert.equal(1, comparison.find_regressions(comparison.of(side(0), side(60)).points, 0.05))
+  end)
+
   it("match points by what differs, and warn of the rest", function()
     local result = comparison.of(noisy(2, 3, 1, "off"), noisy(3, 3, 1, "required"))
     assert.same({ "only B has clients=3", "the set-ups differ in tls: off in A, required in B" }, result.warnings)

@@ -11,9 +11,14 @@ end
 local function token(kind, pattern)
   return Ct(Cp() * Cc(kind) * C(pattern))
 end
+-- MySQL's # comments, where PostgreSQL's # operators cannot stand: first on a line, or after a statement.
+local hash_comment = lpeg.Cmt("#" * -S ">-", function(text, after)
+  local before = text:sub(math.max(after - 200, 1), after - 2)
+  return (before:find "^[ \t]*$" or before:find "[\n;][ \t]*$") and after
+end)
 local tokens = Ct(
   (
-    token("comment", "--" * (1 - P "\n") ^ 0)
+    token("comment", ("--" + hash_comment) * (1 - P "\n") ^ 0)
     + token("text", "/*" * (1 - P "*/") ^ 0 * "*/" + "$$" * (1 - P "$$") ^ 0 * "$$")
     + token("quoted", quoted "'" + quoted '"' + quoted "`")
     + token("unclosed", S "'\"`" + "/*" + "$$")
@@ -87,14 +92,19 @@ end
 return function(path)
   local text, folder = read_text(path), path:match "^.*/" or ""
   local operations, set_up, named, weight = {}, {}, nil, nil
-  local parts, draws, line, first_line = {}, {}, 1, nil
+  local parts, draws, line, first_line, ended_on = {}, {}, 1, nil, nil
   local function refuse(message)
     smack.refuse(("%s:%d: %s"):format(path, line, message))
   end
 
   local function directive(comment)
-    local key, value = comment:match "^%-%-%s*(%a+)%s*[:=]?%s*(.-)%s*$"
-    key = key and (value == "" or comment:find "^%-%-%s*%a+%s*[:=]") and key:lower()
+    local key, sign, value = comment:match "^[-#]+%s*(%a+)%s*([:=]?)%s*(.-)%s*$"
+    key = key and (sign ~= "" or value == "" or tonumber(value)) and key:lower()
+    if key and tonumber(value) and key ~= "weight" and key:find "^w[eight]+$" then
+      refuse(('no setting "%s"; did you mean "weight"?'):format(key))
+    elseif (key == "name" or key == "weight") and line == ended_on then
+      refuse(("a %s goes on a line of its own, above its statement"):format(key))
+    end
     if (key == "name" or key == "weight" or key == "setup") and first_line then
       refuse 'the statement above has no ";" at its end'
     elseif key == "name" then
@@ -122,7 +132,11 @@ return function(path)
       named = not weight and named or nil
       local operation = named or { weight = weight }
       table.insert(operation, { sql = table.concat(parts):match "^.*%S", draws = draws })
-      local name = "line " .. first_line
+      local name, sql = "line " .. first_line, operation[#operation].sql:lower()
+      if not named and (sql:find "^begin$" or sql:find "^start%s+transaction") then
+        refuse 'each unnamed statement is an operation of its own; put "-- name: ..." above a transaction'
+      end
+      ended_on = line
       while not named and operations[name] do
         name = name .. "+"
       end

@@ -49,13 +49,8 @@ static void bulk_add(ms_connection *connection, const struct value *values, int 
 }
 
 static void bulk_send(ms_connection *connection, const char *target) {
-    struct buffer sql = {0};
-    const char *parts[] = {"INSERT INTO ", target, " VALUES "};
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) buffer_append(&sql, parts[i], strlen(parts[i]));
-    buffer_append(&sql, connection->bulk_rows.data, connection->bulk_rows.length);
+    sql_send_joined(connection, "INSERT INTO ", target, " VALUES ", &connection->bulk_rows);
     connection->bulk_rows.length = 0;
-    connection->driver->query(connection, sql.data, sql.length);
-    buffer_free(&sql);
 }
 
 static void close_connection(ms_connection *base) {

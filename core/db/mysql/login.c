@@ -2,6 +2,7 @@
 #include <errmsg.h>
 #include <fcntl.h>
 
+#include "db/authorities.h"
 #include "db/mysql/engine.h"
 
 /* The library exports no way to read or write through its TLS session, but its headers show it. */
@@ -12,6 +13,14 @@ typedef unsigned char uchar;
 enum { BACKLOG_PAUSE_MS = 5 };
 
 static void init_library(void) { mysql_library_init(0, NULL, NULL); }
+
+/* Only verification makes the library refuse a server without TLS. Otherwise it goes on in plain text, and
+ * may send the password as if that were safe. So verification stays on until TLS is known to be there. */
+static _Thread_local MYSQL *handle_logging_in;
+
+static void stop_verifying(void) {
+    mysql_options(handle_logging_in, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){false});
+}
 
 static void set_options(MYSQL *handle, const ms_address *address) {
     unsigned protocol = address->socket ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
@@ -27,7 +36,9 @@ static void set_options(MYSQL *handle, const ms_address *address) {
     if (address->tls == MS_TLS_OFF) return;
     mysql_ssl_set(handle, address->tls_key, address->tls_cert, address->tls_ca, NULL, NULL);
     mysql_options(handle, MYSQL_OPT_SSL_ENFORCE, &on);
-    if (address->tls == MS_TLS_VERIFY) mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &on);
+    mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &on);
+    handle_logging_in = handle;
+    if (address->tls == MS_TLS_REQUIRED) authorities_on_use = stop_verifying;
 }
 
 /* A Unix socket whose backlog is full refuses at once, under one of these two disguises. */
@@ -78,7 +89,9 @@ void mysql_login(ms_connection *base, const ms_address *address, struct request 
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, init_library);
     struct mysql_connection *connection = as_mysql(base);
-    if (!connect_handle(connection, address)) {
+    bool connected = connect_handle(connection, address);
+    authorities_on_use = NULL;
+    if (!connected) {
         MYSQL *failed = connection->handle;
         request_fail(outcome, MS_FAILURE_LOST, (int)mysql_errno(failed), mysql_sqlstate(failed), mysql_error(failed));
         return;
@@ -92,7 +105,7 @@ void mysql_login(ms_connection *base, const ms_address *address, struct request 
     facts->is_library = address->library || handle->net.compress || (facts->tls_cipher && !connection->wire.tls);
 
     const char *refusal = NULL;
-    if (address->tls != MS_TLS_OFF && !facts->tls_cipher) /* the library falls back without a word */
+    if (address->tls != MS_TLS_OFF && !facts->tls_cipher)
         refusal = "TLS was asked for, but the server does not offer it";
     else if (address->compress && !handle->net.compress)
         refusal = "compression was asked for, but the server does not offer it";

@@ -197,6 +197,7 @@ static void attach(ms_connection *connection) {
 
 const struct driver mysql_wire_driver = {
     .queues = true,
+    .batches_writes = true,
     .statement_size = sizeof(struct wire_statement),
     .attach = attach,
     .query = query,

@@ -95,11 +95,7 @@ static void bulk_add(ms_connection *connection, const struct value *values, int 
 
 /* The driver sends the rows when the server asks for them. */
 static void bulk_send(ms_connection *connection, const char *target) {
-    struct buffer sql = {0};
-    const char *parts[] = {"COPY ", target, " FROM STDIN"};
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) buffer_append(&sql, parts[i], strlen(parts[i]));
-    connection->driver->query(connection, buffer_text(&sql), sql.length);
-    buffer_free(&sql);
+    sql_send_joined(connection, "COPY ", target, " FROM STDIN", &(struct buffer){0});
 }
 
 static void close_connection(ms_connection *base) {

@@ -11,7 +11,6 @@ local record = require "moonsmack.results.record"
 local search = require("moonsmack.supervisor.capacity").search
 local settings = require "moonsmack.runtime.settings"
 local terminal = require "moonsmack.results.terminal"
-local thresholds = require "moonsmack.results.thresholds"
 local units = require "moonsmack.support.units"
 
 local capacity = { more_help = require("moonsmack.cli.run").more_help }
@@ -22,7 +21,9 @@ local BAR_CELLS = 20
 
 local SCHEMA = json.object("format! rate unpaced_per_s limited_by:string reason:string thresholds steps", {
   thresholds = json.list { kind = "string" },
-  steps = json.list(json.object("rate! held:boolean per_s unsent latency_us", { latency_us = record.DISTRIBUTION })),
+  steps = json.list(
+    json.object("rate! held:boolean miss:string per_s unsent latency_us", { latency_us = record.DISTRIBUTION })
+  ),
 })
 
 ---@param parser any
@@ -35,13 +36,20 @@ function capacity.declare(parser)
   job_options.declare(parser, true)
 end
 
---- A rate holds if the thresholds do and the load was really served, which no percentile shows.
+--- Why a run's rate did not hold: a threshold, or load that went unserved, which no percentile shows.
 ---@param result Record
----@return boolean
-local function holds(result)
+---@return string?
+local function miss_of(result)
   local total = result.total
-  local unserved = total.unsent + math.max(total.late - result.config.clients * result.config.pipeline, 0)
-  return result.status == "ok" and thresholds.all_passed(result) and unserved <= MOST_UNSERVED * total.ok
+  for _, judged in ipairs(result.thresholds) do
+    if not judged.passed then
+      return judged.expression
+    end
+  end
+  local behind = total.unsent + math.max(total.late - result.config.clients * result.config.pipeline, 0)
+  if result.status ~= "ok" or total.failed + behind > MOST_UNSERVED * total.ok then
+    return total.failed > behind and "operations failed" or "fell behind"
+  end
 end
 
 --- What gave out in the run at the lowest rate that did not hold.
@@ -52,8 +60,9 @@ local function limit_of(result)
   local total = result and result.total
   if not result or not total then
     return "rate", "Every rate up to --rate held."
-  elseif not total.latency_us then
-    return "unclear", "No operation succeeded."
+  elseif not total.latency_us or total.failed > MOST_UNSERVED * total.ok then
+    return "unclear",
+      ("%s of the operations failed."):format(units.percent(total.failed / math.max(total.ok + total.failed, 1)))
   end
   local own_delay = total.lag_us.mean + total.loop_delay_us.mean
   if (result.client.busy or 0) > 0.9 or own_delay > total.latency_us.mean / 2 then
@@ -84,7 +93,7 @@ local function curve(steps)
         and 1 + math.floor((BAR_CELLS - 1) * math.log(latency.p99 / fastest) / math.max(math.log(slowest / fastest), 1))
       or 0
     rows[index + 1] = {
-      step.held and "held" or "MISSED",
+      step.held and "held" or "MISSED: " .. step.miss,
       units.figure(step.rate),
       units.figure(step.per_s),
       units.latency(latency.p50),
@@ -137,11 +146,16 @@ local function find(supervisor, job, repeats, keep)
   answer.rate, missed = search(function(rate)
     progress.prefix = units.figure(rate) .. " per s  "
     local result = run_at(supervisor, checked, rate)
-    local total, held = result.total, holds(result)
-    table.insert(
-      answer.steps,
-      { rate = rate, held = held, per_s = total.per_s, unsent = total.unsent, latency_us = total.latency_us }
-    )
+    local total, miss = result.total, miss_of(result)
+    local held = not miss
+    table.insert(answer.steps, {
+      rate = rate,
+      held = held,
+      miss = miss,
+      per_s = total.per_s,
+      unsent = total.unsent,
+      latency_us = total.latency_us,
+    })
     misses[rate] = not held and result or misses[rate]
     keep(result)
     progress:notice { text = ("%s per s: %s"):format(units.figure(rate), held and "held" or "missed") }
@@ -184,7 +198,7 @@ function capacity.main(arguments)
     answer.rate and confirmed:format(units.figure(answer.rate), wanted, units.plural(repeats, "run"), repeats)
       or "No rate holds " .. wanted .. ".",
   }
-  lines[2] = (answer.rate or answer.limited_by == "client") and answer.reason or nil
+  lines[2] = (answer.rate or answer.limited_by ~= "server") and answer.reason or nil
   local headline, text = { title = "Capacity", lines = lines }, json.encode(answer, SCHEMA)
   if folder then
     files.replace(folder:file "capacity.json", text)

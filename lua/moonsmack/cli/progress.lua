@@ -13,6 +13,7 @@ local REDRAW_S, PLAIN_LOADING_S = 0.1, 2
 ---@field line_shown boolean
 ---@field live_only? boolean print no plain lines
 ---@field phase_ended? function
+---@field reported? function
 ---@field prefix string put before the live line
 ---@field load? { table: string, rows: integer, done: integer, shown_at: number }
 ---@field time? number how long the phase is to last

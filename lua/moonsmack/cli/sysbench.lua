@@ -82,6 +82,9 @@ end
 local function perform(job, arguments, values, command)
   local progress, speaks = Progress.new(true), values.verbosity >= 3 and arguments.json ~= "-"
   io.write(speaks and ("sysbench 1.0.20 (using moonsmack %s)\n\n"):format(record.VERSION) or "")
+  progress.reported = function()
+    speaks = false
+  end
   progress.going = function()
     io.write(speaks and command == "run" and "Threads started!\n\n" or "")
   end

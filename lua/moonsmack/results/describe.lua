@@ -99,7 +99,7 @@ local function rate(result)
   end
   for _, part in ipairs(#paced == #result.phases and result.config.rate and { result } or paced) do
     local total = part.total
-    local offered = total.per_s and (total.ok + total.failed + total.unsent) / part.duration_s
+    local offered = part.duration_s and total.per_s and (total.ok + total.failed + total.unsent) / part.duration_s
     parts[#parts + 1] = ("%soffered %s a second (%s), achieved %s, unsent %s"):format(
       part.group and part.group .. ": " or "",
       units.figure(offered),

@@ -153,26 +153,35 @@ function points.label(params, keys, except)
   return table.concat(parts, ", ")
 end
 
---- What two points are compared by. At a fixed rate the throughput is given, so it is the latency.
+---@param point Point
+---@return boolean
+local function met_a_fixed_rate(point)
+  for _, result in ipairs(point.ok) do
+    local total = result.total
+    if not (result.config.rate and total.latency_us) or total.failed + total.unsent > 0.01 * total.ok then
+      return false
+    end
+  end
+  return true
+end
+
+--- What two points are compared by. Where both met a fixed rate the throughput is given, so it is the latency.
 ---@param a Point
 ---@param b Point
 ---@return "per_s"|"p99"
 function points.metric(a, b)
-  return a.records[1].config.rate and b.records[1].config.rate and "p99" or "per_s"
+  return met_a_fixed_rate(a) and met_a_fixed_rate(b) and "p99" or "per_s"
 end
 
---- Each finished run's value. A run in which nothing worked has the worst latency there is.
+--- The value of each finished run that has one.
 ---@param point Point
 ---@param metric string "per_s", or a field of a distribution
 ---@return number[]
 function points.values(point, metric)
-  local WORST_LATENCY_US = 3600e6
   local values = {}
-  for index, result in ipairs(point.ok) do
+  for _, result in ipairs(point.ok) do
     local total = result.total
-    values[index] = metric == "per_s" and total.per_s
-      or total.latency_us and total.latency_us[metric]
-      or WORST_LATENCY_US
+    values[#values + 1] = metric == "per_s" and total.per_s or total.latency_us and total.latency_us[metric]
   end
   return values
 end

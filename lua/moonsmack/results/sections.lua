@@ -14,6 +14,9 @@ local units = require "moonsmack.support.units"
 
 local sections = {}
 
+local INTERVAL = "95% interval"
+local POINT_HEADINGS = { "runs", "per s", INTERVAL, "p50", INTERVAL, "p99", INTERVAL, "limit", "" }
+
 ---@param result Record
 ---@return Section[]
 function sections.of_run(result)
@@ -57,7 +60,7 @@ end
 ---@return string[][]
 local function point_rows(summary)
   local rows = { { unpack(summary.varied) } }
-  for _, heading in ipairs { "runs", "per s", "95% interval", "p50", "95% interval", "p99", "95% interval", "limit", "" } do
+  for _, heading in ipairs(POINT_HEADINGS) do
     table.insert(rows[1], heading)
   end
   for index, point in ipairs(summary.points) do

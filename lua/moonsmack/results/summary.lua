@@ -102,6 +102,8 @@ function summary.sentence(ratio, metric, base, other)
   local subject = metric == "p99" and "the p99 of " or ""
   if not (low and high) then
     return ("too few runs to compare %s%s and %s"):format(subject, base, other)
+  elseif value < 1e-4 or value > 1e4 then
+    return ("%s%s and %s differ more than ten thousandfold"):format(subject, base, other)
   elseif value < 1 then
     base, other, value, low, high = other, base, 1 / value, 1 / high, 1 / low
   end

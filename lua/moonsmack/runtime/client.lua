@@ -116,8 +116,12 @@ function Client:operation_failed(failure)
   end
   if not (from_database and team.settings.on_error == "continue") then
     local explained = script.explain(failure, ('operation "%s"'):format(name))
-    explained.message = explained.message
-      .. (from_database and "\nTo count errors and go on: --on-error continue" or "")
+    if from_database then
+      local is_duplicate = failure.message:lower():find "^duplicate"
+      explained.message = explained.message
+        .. (is_duplicate and "\nIf an earlier run left that row: --recreate" or "")
+        .. "\nTo count errors and go on: --on-error continue"
+    end
     team:fail(explained)
   end
   self.db:roll_back()

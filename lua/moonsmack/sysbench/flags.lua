@@ -103,7 +103,9 @@ local function split(words)
   local given, plain = {}, {}
   for _, word in ipairs(words) do
     local name, equals, value = word:match "^%-%-([^=]+)(=?)(.*)$"
-    if name then
+    if name and equals == "" and name:find "password$" then
+      problem.usage("write --%s=VALUE, with no space", name)
+    elseif name then
       given[name:gsub("%-", "_")] = equals == "" and "on" or value
     else
       plain[#plain + 1] = word

@@ -4,6 +4,7 @@ local Reporter = require "moonsmack.sysbench.reporter"
 local context = require "moonsmack.runtime.context"
 local flags = require "moonsmack.sysbench.flags"
 local globals = require "moonsmack.sysbench.globals"
+local mail = require "moonsmack.runtime.mail"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local report = require "moonsmack.sysbench.report"
@@ -71,6 +72,7 @@ local function measure(control)
     :wait()
   reporter:cumulative(result.duration_s, result.connect.count > 0)
   report.close_json()
+  mail.report { kind = "reported" }
   call "done"
 end
 
