@@ -13,6 +13,8 @@ enum { LONG_ABSENCE_NS = 20 * MICROSECOND_NS };
 /* A reply is taken to have arrived halfway through an absence, unless that was a stall. */
 enum { STALL_NS = 100 * MILLISECOND_NS };
 
+enum { OWN_SOURCES = 2 }; /* the alarm and the doorbell */
+
 _Thread_local struct loop *this_loop;
 
 static void on_alarm(struct source *source, uint32_t events) {
@@ -37,11 +39,13 @@ void loop_watch(struct loop *loop, struct source *source, uint32_t events) {
     if (source->watching == events) return;
     struct epoll_event event = {.events = events, .data.ptr = source};
     epoll_ctl(loop->epoll, source->watching ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, source->fd, &event);
+    loop->sources += !source->watching;
     source->watching = events;
 }
 
 void loop_forget(struct loop *loop, struct source *source) {
     if (source->watching) epoll_ctl(loop->epoll, EPOLL_CTL_DEL, source->fd, NULL);
+    loop->sources -= source->watching != 0;
     source->watching = 0;
     if (loop->unsent == source) loop->unsent = NULL;
     if (loop->just_sent == source) loop->just_sent = NULL;
@@ -86,7 +90,8 @@ static void poll_sources(struct loop *loop) {
     int64_t entered_ns = read_clock(loop), next_ns = timers_next_ns(&loop->timers);
     bool timer_due = next_ns <= entered_ns;
     int count = 0;
-    if (timer_due || entered_ns - loop->polled_ns > LONG_ABSENCE_NS)
+    bool has_neighbours = loop->sources > OWN_SOURCES + 1;
+    if (timer_due || (has_neighbours && entered_ns - loop->polled_ns > LONG_ABSENCE_NS))
         count = epoll_wait(loop->epoll, loop->events, LOOP_EVENTS, 0);
     loop->unseen_since_ns = count > 0 ? loop->polled_ns : NEVER_NS;
     if (count <= 0 && !timer_due) {

@@ -46,7 +46,7 @@ struct loop {
     int64_t polled_ns, unseen_since_ns, arrived_ns;
     struct timers timers;
     int64_t alarm_ns;
-    int epoll, event_index, event_count;
+    int epoll, sources, event_index, event_count;
     struct source alarm;
     struct mailbox mailbox;
     struct { /* read by other threads, through ck_pr */

@@ -46,13 +46,18 @@ function ResultSet:advance(only)
   return found
 end
 
---- For the running task's last reply.
+--- As in sysbench, a connection has one, which each reply fills anew.
 ---@param owner table
+---@return ResultSet
+function ResultSet.new(owner)
+  return setmetatable({ owner = owner, length = 0, at = 0, nrows = 0, nfields = 0 }, ResultSet)
+end
+
+--- Takes the running task's last reply.
 ---@param only integer? see `advance`
 ---@return ResultSet
-function ResultSet.new(owner, only)
-  local self =
-    setmetatable({ owner = owner, length = C.ms_reply_cells_length(), at = 0, nrows = 0, nfields = 0 }, ResultSet)
+function ResultSet:fill(only)
+  self.length, self.at, self.copy = C.ms_reply_cells_length(), 0, nil
   self:advance(only)
   return self
 end

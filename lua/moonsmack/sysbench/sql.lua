@@ -106,7 +106,7 @@ local function await(connection, text, is_single)
   end
   local has_result = C.ms_reply_cells_length() > 0
   count(has_result and "reads" or rows > 0 and "writes" or "other")
-  latest = has_result and ResultSet.new(connection, is_single and rows or nil)
+  latest = has_result and connection.rows:fill(is_single and rows or nil)
   connection.result = latest
   return latest or NO_RESULT
 end
@@ -254,7 +254,9 @@ function Driver.connect()
   make_way(nil)
   local client = scheduler.current().client
   local db = client and not client.db.handle and client.db:open() or require("moonsmack").connect()
-  return setmetatable({ db = db, result = false, bulk = false }, Connection)
+  local connection = { db = db, result = false, bulk = false }
+  connection.rows = ResultSet.new(connection)
+  return setmetatable(connection, Connection)
 end
 
 function sql.driver(name)
