@@ -140,8 +140,13 @@ function Client:run_slot(plan)
     local ok, outcome = xpcall(operate, script.note_trace, plan.runs)
     if ok then
       return outcome == C.MS_FINISHED
+    elseif plan.recover then
+      script.settle()
+      ok, outcome = xpcall(plan.recover, script.note_trace, outcome)
     end
-    self:operation_failed(outcome)
+    if not ok then
+      self:operation_failed(outcome)
+    end
   end
   return true
 end

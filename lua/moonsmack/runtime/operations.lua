@@ -12,13 +12,14 @@ local shape = require "moonsmack.runtime.shape"
 ---@field runs table<integer, function>
 ---@field shares table<string, number> each operation's weight, or its calls in a barrel
 ---@field drive? fun(fire: fun(rounds: integer|string|nil))
+---@field recover? fun(failure: any)
 ---@field finish? function
 
 local operations = {}
 
 local DEFAULT_NAME = "run"
 local OPERATION_FIELDS = { run = "function!", weight = "number", name = "string" }
-local EXTRA_FIELDS = { barrel = "table", drive = "function", finish = "function" }
+local EXTRA_FIELDS = { barrel = "table", drive = "function", recover = "function", finish = "function" }
 
 ---@param returned any
 ---@return table<string, { run: function, weight: number?, name: string? }>
@@ -108,7 +109,7 @@ function operations.plan(figure_set, settings, returned, extras)
     shape.refuse("client", '"client" returned no operation with a weight above 0')
   end
   local plan = { count = #steps, barrel = extras.barrel ~= nil, finish = extras.finish, runs = {} }
-  plan.drive = extras.drive
+  plan.drive, plan.recover = extras.drive, extras.recover
   plan.steps, plan.shares = ffi.new("ms_step[?]", #steps), {}
   for key, operation in pairs(declared) do
     figure_set:get("operations", operation.name or key) -- one that never runs is still reported

@@ -44,7 +44,7 @@ end
 function Events:recover(failure, restarts)
   script.settle()
   local ignorable = type(failure) == "table" and failure.errcode == self.sysbench.error.RESTART_EVENT
-  if not ignorable or failure.lost then
+  if not ignorable or failure.lost or self.own_loop then
     local is_fatal = not (ignorable or self.passes_errors) and script.is_database_error(failure)
     error(is_fatal and tostring(failure) or failure, 0)
   elseif self.sysbench.hooks.before_restart_event then
@@ -62,17 +62,20 @@ end
 
 --- A true result from `event` ends the thread, and that event is not counted.
 function Events:run_event()
-  local restarts = 0
-  C.ms_random_mark()
-  repeat
-    local ok, result = xpcall(rawget(_G, "event"), script.note_trace, self.sysbench.tid)
-    if ok and result then
-      return retire()
-    elseif ok then
-      return self:finish()
-    end
-    restarts = restarts + 1
-  until not self:recover(result, restarts - 1)
+  if rawget(_G, "event")(self.sysbench.tid) then
+    retire()
+  else
+    self:finish()
+  end
+end
+
+--- The runtime calls this with what an event threw.
+---@param failure any
+function Events:restart(failure)
+  local restarts, ok = 0, false
+  while not ok and self:recover(failure, restarts) do
+    restarts, ok, failure = restarts + 1, xpcall(self.run_event, script.note_trace, self)
+  end
 end
 
 --- A script's own thread_run asks for events in a loop. It runs as a coroutine that waits in
@@ -116,6 +119,7 @@ function Events:operation()
     script.invalid "the script has no event function, so it has nothing to run"
   end
   return function()
+    C.ms_random_mark()
     self:run_event()
   end
 end

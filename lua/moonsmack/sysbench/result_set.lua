@@ -5,13 +5,24 @@ local request = require "moonsmack.runtime.request"
 
 ---@class ResultSet
 ---@field nrows integer
----@field nfields integer
+---@field nfields? integer
 ---@field owner table the connection
 ---@field length number of the cells
 ---@field at integer the offset of the next one
----@field copy? string the cells, once they have left the core
+---@field copy string|false the cells, once they have left the core
 local ResultSet = {}
-ResultSet.__index = ResultSet
+
+--- Most scripts never look at a result, so its columns are counted only when asked for.
+---@param self ResultSet
+---@param key string
+---@return any
+function ResultSet.__index(self, key)
+  if key ~= "nfields" then
+    return ResultSet[key]
+  end
+  self:advance(self.nrows)
+  return self.nfields
+end
 
 ---@param self ResultSet
 ---@param offset integer
@@ -22,7 +33,7 @@ local function cell(self, offset)
   if offset >= self.length then
     return nil, nil, offset
   end
-  return request.cell(offset, self.copy and ffi.cast("const char *", self.copy))
+  return request.cell(offset, self.copy and ffi.cast("const char *", self.copy) or nil)
 end
 
 --- Moves to the next result set. False if there is none.
@@ -50,15 +61,19 @@ end
 ---@param owner table
 ---@return ResultSet
 function ResultSet.new(owner)
-  return setmetatable({ owner = owner, length = 0, at = 0, nrows = 0, nfields = 0 }, ResultSet)
+  return setmetatable({ owner = owner, length = 0, at = 0, nrows = 0, nfields = 0, copy = false }, ResultSet)
 end
 
 --- Takes the running task's last reply.
 ---@param only integer? see `advance`
 ---@return ResultSet
 function ResultSet:fill(only)
-  self.length, self.at, self.copy = C.ms_reply_cells_length(), 0, nil
-  self:advance(only)
+  self.length, self.at, self.copy = C.ms_reply_cells_length(), 0, false
+  if only then
+    self.nrows, self.nfields = only, nil
+  else
+    self:advance()
+  end
   return self
 end
 
@@ -66,18 +81,19 @@ end
 ---@param next_owner table?
 function ResultSet:make_way(next_owner)
   self.length = next_owner == self.owner and 0 or self.length
-  self.copy = self.copy or self.length > 0 and ffi.string(C.ms_reply_cells(), self.length) or nil
+  self.copy = self.copy or self.length > 0 and ffi.string(C.ms_reply_cells(), self.length)
 end
 
 --- Values are strings, and NULL is nil.
 ---@return (string?)[]?
 function ResultSet:fetch_row()
+  local columns = self.nfields
   local kind, _, offset = cell(self, self.at)
   if kind ~= C.MS_CELL_ROW then
     return nil
   end
   local row = {}
-  for column = 1, self.nfields do
+  for column = 1, columns do
     _, row[column], offset = cell(self, offset)
   end
   self.at = offset

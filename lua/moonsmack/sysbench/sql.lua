@@ -133,11 +133,11 @@ function Connection:query_row(text)
 end
 
 function Connection:more_results()
-  return self.result and setmetatable(names.merged(self.result), ResultSet):advance()
+  return self.result and self.result.nfields and setmetatable(names.merged(self.result), ResultSet):advance()
 end
 
 function Connection:next_result()
-  return self.result and self.result:advance() and self.result or nil
+  return self.result and self.result.nfields and self.result:advance() and self.result or nil
 end
 
 function Connection:prepare(text)
@@ -205,12 +205,22 @@ function Statement:bind_param(...)
   self.parameters = { ... }
 end
 
+--- By recursion, because a short loop would end the caller's trace.
+---@param parameters table[]
+---@param index integer
+local function bind_from(parameters, index)
+  request.bind_one(index - 1, parameters[index].cell[1])
+  if index < #parameters then
+    return bind_from(parameters, index + 1)
+  end
+end
+
 function Statement:execute()
   local connection, total = self.connection, #self.parameters
   make_way(connection)
   local handle = self.prepared and self.prepared:ready()
-  for index = 1, total do
-    request.bind_one(index - 1, self.parameters[index].cell[1])
+  if total > 0 then
+    bind_from(self.parameters, 1)
   end
   if handle then
     C.ms_execute(connection.db.handle, handle, total, C.MS_KEEP_ALL_ROWS)

@@ -119,6 +119,9 @@ function workload.groups.threads.client(db, opt, me)
     sql.count "reconnects"
   end
   local extras = {}
+  function extras.recover(failure)
+    events:restart(failure)
+  end
   function extras.finish()
     events:close()
     call("thread_done", sysbench.tid)
