@@ -166,7 +166,8 @@ function verdict.of(result)
     or (result.duration_s or 0) < SHORTEST_S
     or not result.client.cpu_s
   then
-    return { bottleneck = "unclear", reason = "The run failed, or did too little to show a limit." }
+    local what = result.status == "failed" and "failed" or "did too little"
+    return { bottleneck = "unclear", reason = ("The run %s, so it shows no limit."):format(what) }
   end
   local evidence = { result = result, total = total, network = result.network or {} }
   evidence.service_us = (total.service_us or total.latency_us).mean
