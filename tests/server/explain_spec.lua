@@ -8,7 +8,13 @@ local process = require "tests.support.process"
 describe("a run names as its bottleneck", function()
   local server
   local function bottleneck(body, flags)
-    local verdict = cli.record({ cli.operation(body), server.tcp, "--time 0.6s", flags }, 0, "Verdict").verdict
+    local verdict
+    for _ = 1, 5 do -- a busy moment on the machine rightly gives no verdict
+      verdict = cli.record({ cli.operation(body), server.tcp, "--time 0.6s", flags }, 0, "Verdict").verdict
+      if not verdict.reason:find "quiet host" then
+        break
+      end
+    end
     return verdict.bottleneck, verdict.reason
   end
   setup(function()

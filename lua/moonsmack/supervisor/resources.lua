@@ -113,7 +113,8 @@ function resources.add_to(result, run)
   end
   result.client, result.network = resources.client(usages, result.total), network_of(usages, first.server or {}, result)
   result.client.sleep_s = (run.ledger.sections.waits.sleep or {}).amount or 0
-  result.server.cpu_s = first.usage and first.usage.server_cpu_s
+  local server_cpu_s = first.usage and first.usage.server_cpu_s
+  result.server.cpu_s = server_cpu_s ~= 0 and server_cpu_s or nil -- less than one tick cannot be measured
   result.server.cpu_us_per_query = per(result.server.cpu_s and result.server.cpu_s * 1e6, result.total.queries)
   for name, change in pairs(first.server and first.server.status or {}) do
     result.server.status = result.server.status or {}
