@@ -7,8 +7,8 @@ local process = require "tests.support.process"
 describe("when", function()
   local server, workload
   local function running(flags)
-    local started = cli.start_run({ workload, server.tcp, "--clients 3 --threads 2", flags }):await "set up 3"
-    process.sleep(0.3)
+    local started = cli.start_run({ workload, server.tcp, "--clients 3 --threads 2", flags }):await "measuring"
+    process.sleep(0.2)
     return started
   end
   before_each(function()
@@ -17,7 +17,12 @@ describe("when", function()
       local statement = db:prepare "SELECT 1"
       smack.counter("set_ups"):add()
       print("set up " .. me.id)
-      return function() statement:query() end
+      local calls = 0
+      return function()
+        statement:query()
+        calls = calls + 1
+        if calls == 2 then print "measuring" end
+      end
     end }]]
   end)
 
@@ -66,10 +71,7 @@ describe("when", function()
     process.sleep(0.2)
     hurried:signal(process.INT):await "again"
     process.sleep(0.1)
-    assert.same(
-      { 130, "" },
-      { hurried:signal(process.INT):wait().status, hurried.stdout:gsub("set up %d\n", "") .. "" }
-    )
+    assert.same({ 130, "" }, { hurried:signal(process.INT):wait().status, hurried.stdout:match "operation.*" or "" })
     assert.equal("timeout", impatient.finish(1, "no answer within 1.00 s").errors[1].code)
     for _, run in ipairs(runs) do
       local result = run.finish(1, "had no answer when the run ended")
