@@ -53,6 +53,23 @@ describe("a script", function()
     in_hook.finish(1, "watchdog: the script")
   end)
 
+  it("that is stuck has its operations counted on every thread, however slow one is to give up", function()
+    local stuck = cli.operation [[if me.id == 1 then smack.sleep(60) end
+      local _, failure = pcall(smack.sleep, 60)
+      local t = smack.now() repeat until smack.now() - t > 0.2
+      error(failure)]]
+    local result = cli.record({ stuck, sink.flags, "--clients 2 --threads 2 --time 0.1s" }, 1, "had no answer")
+    assert.equal(2, result.total.failed)
+  end)
+
+  it("that is paused past its end blames no server for that", function()
+    local workload = cli.operation [[print "measuring" smack.sleep(0.3) db:query "x" db:query "x"]]
+    local run = cli.start_run({ workload, sink.flags, "--time 0.2s" }):await "measuring"
+    run:signal(process.STOP)
+    process.sleep(3.5)
+    assert.equal(0, run:signal(process.CONT).finish(0).total.failed)
+  end)
+
   it("that takes its process down still leaves a record", function()
     local workload = cli.workload [[return { client = function(db) local began = smack.now()
       return function() db:query "x"; if smack.now() - began > 1.3 then os.exit(0) end end end }]]

@@ -22,7 +22,7 @@ local watchdog = require "moonsmack.runtime.watchdog"
 ---@field threads table<integer, boolean>
 ---@field replies table<string, table<integer, Message>> by kind, then by thread
 ---@field window? { begin: number, start: number, finish: number, rate: number? }
----@field grace number
+---@field give_up_at? number when its workers abandon what is still under way
 ---@field released? boolean
 
 ---@class Agent
@@ -39,7 +39,7 @@ Agent.__index = Agent
 
 local LEAD_S = 0.002 -- for "go" to reach the workers
 local LEAD_PER_CLIENT_S = 10e-6
-local STUCK_AFTER_GRACE_S = 0.7
+local TIME_TO_GIVE_UP_S = 1 -- a worker that takes longer is stuck in a script
 local SPARE_FILES, FILES_PER_THREAD = 40, 3
 
 ---@param part Part
@@ -125,16 +125,16 @@ function Agent:write_off(part, thread)
   end
 end
 
---- Waits until every worker has finished the part, or until `delay` after its window's end.
+--- Waits until every worker has finished the part, or until a deadline, which a stop may move.
 ---@param part Part
----@param delay fun(): number
-function Agent:await_done(part, delay)
+---@param deadline fun(): number
+function Agent:await_done(part, deadline)
   repeat
-    local deadline = part.window.finish + delay()
+    local awaited = deadline()
     self.changes:wait(function()
-      return all_replied(part, "done") or part.window.finish + delay() ~= deadline
-    end, deadline)
-  until all_replied(part, "done") or C.ms_now() >= part.window.finish + delay()
+      return all_replied(part, "done") or deadline() ~= awaited
+    end, awaited)
+  until all_replied(part, "done") or C.ms_now() >= deadline()
 end
 
 ---@param part Part
@@ -145,12 +145,15 @@ function Agent:measure(part)
   end, window.start)
   self.meter:open()
   self:await_done(part, function()
-    return 0
+    return window.finish
   end)
   self.meter:close()
   self:await_done(part, function()
-    return part.grace + STUCK_AFTER_GRACE_S
+    return part.give_up_at
   end)
+  self.changes:wait(function()
+    return all_replied(part, "done")
+  end, C.ms_now() + TIME_TO_GIVE_UP_S)
   local ended, unsent = window.start, {}
   for thread in pairs(part.threads) do
     if not part.replies.done[thread] then
@@ -203,7 +206,7 @@ local handlers = {}
 function handlers.start(agent, message)
   agent.next_worker = next(agent.parts) and agent.next_worker or 0
   for _, phase in ipairs(message.phases) do
-    local part = { phase = phase, clients = 0, threads = {}, grace = deadlines.grace(agent.job.settings) }
+    local part = { phase = phase, clients = 0, threads = {} }
     part.replies = { ready = {}, done = {}, closed = {} }
     local ok, failure = pcall(agent.deal, agent, part)
     if not ok then
@@ -227,17 +230,20 @@ function handlers.go(agent, message)
   for id, rate in pairs(message.rates) do
     local part = agent.parts[id]
     part.window = { begin = begin, start = start, finish = start + (part.phase.time or math.huge), rate = rate or nil }
+    part.give_up_at = deadlines.after_window(agent.job.settings, part.window.finish)
     tell_workers(part, { kind = "go", window = part.window })
     agent:report_window("window", part)
   end
 end
 
+--- For one phase, or for all when the run has failed or was interrupted.
 function handlers.stop(agent, message)
+  local is_urgent = message.phase == nil
   for id, part in pairs(agent.parts) do
     if part.window and not part.released and (message.phase or id) == id then
       part.window.finish = math.min(part.window.finish, C.ms_now())
-      part.grace = message.phase and part.grace or deadlines.GRACE_AFTER_STOP_S
-      tell_workers(part, { kind = "stop", grace = part.grace })
+      part.give_up_at = deadlines.after_stop(agent.job.settings, part.give_up_at, is_urgent)
+      tell_workers(part, { kind = "stop", is_urgent = is_urgent })
       agent:report_window("window", part)
     end
   end

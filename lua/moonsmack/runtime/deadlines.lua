@@ -4,17 +4,29 @@ local problem = require "moonsmack.support.problem"
 local scheduler = require "moonsmack.runtime.scheduler"
 local units = require "moonsmack.support.units"
 
-local deadlines = { GRACE_AFTER_STOP_S = 2 }
+local deadlines = {}
 
-local GRACE_S = 3
+local GRACE_S, GRACE_AFTER_FAILURE_S = 3, 2
+local LAST_CHANCE_S = 0.25
 local SET_UP_LIMIT_S = 60
 local SHORTEST_LOOK_S = 0.002
 
---- How long an operation may run on after the window has ended.
+--- When to give up on the operations of a window that ends at `ends_at`.
 ---@param settings Settings
+---@param ends_at number
 ---@return number
-function deadlines.grace(settings)
-  return math.max(GRACE_S, (settings.timeout or 0) + 0.5)
+function deadlines.after_window(settings, ends_at)
+  return ends_at + math.max(GRACE_S, (settings.timeout or 0) + 0.5)
+end
+
+--- When to give up on them if the window ends now. A stop never puts that in the past.
+---@param settings Settings
+---@param give_up_at number as it stood
+---@param is_urgent boolean the run has failed or was interrupted
+---@return number
+function deadlines.after_stop(settings, give_up_at, is_urgent)
+  local now = C.ms_now()
+  return math.min(give_up_at, is_urgent and now + GRACE_AFTER_FAILURE_S or deadlines.after_window(settings, now))
 end
 
 ---@param task Task
@@ -81,17 +93,18 @@ end
 ---@param team Team
 function deadlines.enforce(team)
   while team.stage ~= "closed" do
-    local now, stage, last_moment = C.ms_now(), team.stage, team.ends_at + team.grace
-    local look_at = abandon_overdue(team, now)
-    if stage == "running" and now >= last_moment then
-      abandon_stuck(team, now)
-      look_at = now + 0.1
-    elseif stage == "running" then
-      look_at = math.min(look_at, last_moment)
+    local stage, give_up_at = team.stage, team.give_up_at
+    local function has_changed()
+      return team.stage ~= stage or team.give_up_at ~= give_up_at
     end
-    team.changes:wait(function()
-      return team.stage ~= stage or team.ends_at + team.grace ~= last_moment
-    end, math.max(look_at, now + SHORTEST_LOOK_S))
+    local now = C.ms_now()
+    local look_at = abandon_overdue(team, now)
+    local last_chance_at = stage == "running" and give_up_at - LAST_CHANCE_S or math.huge
+    if now < last_chance_at then
+      team.changes:wait(has_changed, math.max(math.min(look_at, last_chance_at), now + SHORTEST_LOOK_S))
+    elseif not team.changes:wait(has_changed, now + LAST_CHANCE_S) then -- from now, in case the process was paused
+      abandon_stuck(team, C.ms_now())
+    end
   end
 end
 

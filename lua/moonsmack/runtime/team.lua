@@ -40,7 +40,7 @@ local scheduler = require "moonsmack.runtime.scheduler"
 ---@field begins_at number the warm-up
 ---@field starts_at number
 ---@field ends_at number
----@field grace number how long operations may run on after the end
+---@field give_up_at number on operations that are still under way
 ---@field failed boolean
 ---@field progress Signal clients wait here for the next stage
 ---@field changes Signal the team and its deadlines wait here
@@ -61,8 +61,8 @@ function Team.new(workload, settings, phase, ids)
   local self = setmetatable({ workload = workload, phase = phase, group = workload.groups[phase.group] }, Team)
   self.settings = names.merged(settings, { rate = phase.rate })
   self.handle, self.figures = C.ms_team_new(), figures.set(phase.id)
-  self.stage, self.failed, self.starts_at, self.ends_at = "connecting", false, math.huge, math.huge
-  self.grace, self.traffic = deadlines.grace(settings), Traffic.new()
+  self.stage, self.failed, self.traffic = "connecting", false, Traffic.new()
+  self.starts_at, self.ends_at, self.give_up_at = math.huge, math.huge, math.huge
   self.progress, self.changes = scheduler.signal(), scheduler.signal()
   self.clients, self.transports, self.pending = {}, {}, #ids
   for index, id in ipairs(ids) do
@@ -105,11 +105,11 @@ function Team:note_outage(began, cause, recovered)
   self:tell_agent("outage", { began = began, ended = C.ms_now(), cause = cause, recovered = recovered })
 end
 
---- Starts no more operations, and gives those under way `grace` seconds at most.
----@param grace? number
-function Team:stop(grace)
-  self.grace = math.min(self.grace, grace or math.huge)
+--- Starts no more operations.
+---@param is_urgent boolean see deadlines.after_stop
+function Team:stop(is_urgent)
   if self.stage == "running" then
+    self.give_up_at = deadlines.after_stop(self.settings, self.give_up_at, is_urgent)
     C.ms_team_stop(self.handle)
     self.is_stopped, self.ends_at = true, math.min(self.ends_at, C.ms_now())
     for _, client in ipairs(self.clients) do
@@ -126,7 +126,7 @@ function Team:fail(failure)
   if not self.failed then
     self.failed = true
     mail.report_failure(failure)
-    self:stop(deadlines.GRACE_AFTER_STOP_S)
+    self:stop(true)
   end
 end
 
@@ -141,6 +141,7 @@ function Team:go(window)
   opening.poisson = self.settings.arrival == "poisson"
   C.ms_team_open(self.handle, opening)
   self.begins_at, self.starts_at, self.ends_at = window.begin, window.start, window.finish
+  self.give_up_at = deadlines.after_window(self.settings, window.finish)
   self:enter "running"
   scheduler.spawn(function()
     if window.start > window.begin then

@@ -38,7 +38,7 @@ return mail.thread_main(function(job)
       teams[message.phase]:go(message.window)
     end,
     stop = function(message)
-      teams[message.phase]:stop(message.grace)
+      teams[message.phase]:stop(message.is_urgent)
     end,
     release = function(message)
       teams[message.phase]:enter "released"
