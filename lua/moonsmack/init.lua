@@ -5,8 +5,8 @@ local address = require "moonsmack.runtime.address"
 local context = require "moonsmack.runtime.context"
 local dictionary = require "moonsmack.runtime.dictionary"
 local figures = require "moonsmack.runtime.figures"
+local maps = require "moonsmack.support.maps"
 local metrics = require "moonsmack.runtime.metrics"
-local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local request = require "moonsmack.runtime.request"
 local scheduler = require "moonsmack.runtime.scheduler"
@@ -31,7 +31,7 @@ local script = require "moonsmack.runtime.script"
 ---@class smack
 ---@field args string[] what follows `--` on the command line
 local smack = {
-  args = names.merged(context.job.args, { [0] = context.job.file.name }),
+  args = maps.merged(context.job.args, { [0] = context.job.file.name }),
   random = require "moonsmack.runtime.random",
   dictionary = dictionary.new,
   counter = metrics.counter,

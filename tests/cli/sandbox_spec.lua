@@ -1,6 +1,7 @@
 local cli = require "tests.support.cli"
 local files = require "moonsmack.support.files"
 local process = require "tests.support.process"
+local signals = require "moonsmack.support.signals"
 
 describe("the sandbox", function()
   local function processes_in(folder)
@@ -36,7 +37,7 @@ describe("the sandbox", function()
       assert.matches("Access denied", stranger.stderr)
     end
     assert.not_equal("", processes_in(temporary))
-    running:signal(process.KILL):wait()
+    running:signal(signals.KILL):wait()
     process.await("the sandbox to go", function()
       return #files.list(temporary) == 0 and processes_in(temporary) == ""
     end)

@@ -1,6 +1,7 @@
 -- Whatever a script does wrong, the run ends, says so once, and keeps what it has.
 local cli = require "tests.support.cli"
 local process = require "tests.support.process"
+local signals = require "moonsmack.support.signals"
 
 describe("a script", function()
   local sink
@@ -65,9 +66,9 @@ describe("a script", function()
   it("that is paused past its end blames no server for that", function()
     local workload = cli.operation [[print "measuring" smack.sleep(0.3) db:query "x" db:query "x"]]
     local run = cli.start_run({ workload, sink.flags, "--time 0.2s" }):await "measuring"
-    run:signal(process.STOP)
+    run:signal(signals.STOP)
     process.sleep(3.5)
-    assert.equal(0, run:signal(process.CONT).finish(0).total.failed)
+    assert.equal(0, run:signal(signals.CONT).finish(0).total.failed)
   end)
 
   it("that takes its process down still leaves a record", function()

@@ -2,6 +2,7 @@ local browser = require "tests.support.browser"
 local cli = require "tests.support.cli"
 local files = require "moonsmack.support.files"
 local process = require "tests.support.process"
+local signals = require "moonsmack.support.signals"
 
 local HOSTILE = "</script><img src=x onerror=\"document.title='owned'\">"
 
@@ -59,7 +60,7 @@ describe("a sweep", function()
     local flags = "--vary clients=1..3 --vary knob=a --repeat 2 --time 0.15s"
     local hook =
       { "--after", 'test -f "$MOONSMACK_RESULT" && echo $MOONSMACK_CLIENTS$MOONSMACK_KNOB$MOONSMACK_REPEAT >>' .. log }
-    for count, signal in ipairs { process.KILL, process.INT } do
+    for count, signal in ipairs { signals.KILL, signals.INT } do
       local running = start(flags, hook)
       process.await("a run", function()
         return #cli.sorted_lines(process.read(log) or "", ".*") >= 2 * count - 1

@@ -4,6 +4,7 @@ local Server = require "tests.support.server"
 local cli = require "tests.support.cli"
 local files = require "moonsmack.support.files"
 local process = require "tests.support.process"
+local strings = require "moonsmack.support.strings"
 
 -- Examples that name the reader's own hosts run against ours, and long runs are cut short.
 local function adapted(text, server)
@@ -41,7 +42,7 @@ for _, page in ipairs(pages) do
     local text, folder = process.read(page), process.folder()
     process.write(folder .. "/app.lua", process.read(cli.operation "db:query 'SELECT 1'"))
     for position, language, name, body in text:gmatch "()\n```(%a+) ?([^\n]*)\n(.-\n)```" do
-      local line = select(2, text:sub(1, position):gsub("\n", "")) + 1
+      local line = strings.line_at(text, position)
       if name ~= "" then
         process.write(folder .. "/" .. name, body)
       elseif language == "lua" or language == "sh" then

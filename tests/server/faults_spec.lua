@@ -3,6 +3,7 @@ local C = require "moonsmack.core"
 local Server = require "tests.support.server"
 local cli = require "tests.support.cli"
 local process = require "tests.support.process"
+local signals = require "moonsmack.support.signals"
 
 describe("when", function()
   local server, workload
@@ -44,7 +45,7 @@ describe("when", function()
       return select(2, run:output():gsub("set up", "")) >= 6
     end)
     process.sleep(0.2)
-    local result = run:signal(process.INT).finish(130, "Outage")
+    local result = run:signal(signals.INT).finish(130, "Outage")
     assert.same({ 1, 3, true }, { #result.outages, result.outages[1].connections, result.outages[1].recovered })
     assert.is_true(result.outages[1].duration_s > 0.25 and result.total.latency_us.max > 250e3)
     assert.equal(6, result.counters.set_ups)
@@ -64,14 +65,14 @@ describe("when", function()
     local impatient, hurried = running "--time 60s --timeout 1s", running "--time 60s"
     local runs = { running "--time 3s --on-error continue" }
     runs[2] = running "--time 2s --tls required --wire library"
-    server:signal(process.STOP)
+    server:signal(signals.STOP)
     finally(function()
-      server:signal(process.CONT)
+      server:signal(signals.CONT)
     end)
     process.sleep(0.2)
-    hurried:signal(process.INT):await "again"
+    hurried:signal(signals.INT):await "again"
     process.sleep(0.1)
-    assert.same({ 130, "" }, { hurried:signal(process.INT):wait().status, hurried.stdout:match "operation.*" or "" })
+    assert.same({ 130, "" }, { hurried:signal(signals.INT):wait().status, hurried.stdout:match "operation.*" or "" })
     assert.equal("timeout", impatient.finish(1, "no answer within 1.00 s").errors[1].code)
     for _, run in ipairs(runs) do
       local result = run.finish(1, "had no answer when the run ended")
@@ -88,7 +89,7 @@ describe("when", function()
 
   it("the run gets SIGTERM, its report is marked as interrupted", function()
     local run = running "--time 60s"
-    C.ms_signal(run.pid, process.TERM)
+    C.ms_signal(run.pid, signals.TERM)
     local result = run.finish(130, "interrupted; the figures")
     assert.is_true(result.status == "interrupted" and result.total.ok > 0 and result.total.failed == 0)
   end)

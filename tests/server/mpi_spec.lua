@@ -4,6 +4,7 @@ local Server = require "tests.support.server"
 local cli = require "tests.support.cli"
 local network = require "tests.support.network"
 local process = require "tests.support.process"
+local signals = require "moonsmack.support.signals"
 
 describe("under mpirun #mariadb", function()
   local hub, server, target, agent
@@ -99,7 +100,7 @@ describe("under mpirun #mariadb", function()
       return function() db:query "DO 1" end end }]]
     os.remove(path)
     local running = start("run", telling, target, "--clients 3 --rate 300 --time 60s --json", path):await " 2 s "
-    C.ms_signal(tonumber(running:output():match "rank 2 is (%d+)"), process.KILL)
+    C.ms_signal(tonumber(running:output():match "rank 2 is (%d+)"), signals.KILL)
     assert.not_equal(0, running:wait().status)
     assert.is_true(cli.json(path).status == "failed" and cli.json(path).total.ok > 250)
   end)

@@ -3,6 +3,7 @@ local Server = require "tests.support.server"
 local cjson = require "cjson"
 local cli = require "tests.support.cli"
 local process = require "tests.support.process"
+local signals = require "moonsmack.support.signals"
 
 describe("at a fixed rate", function()
   local server, quick
@@ -48,9 +49,9 @@ describe("at a fixed rate", function()
 
   it("a pause of the client shows in the percentiles, and is blamed on the client", function()
     local running = cli.start_run({ quick, server.flags, "--rate 500 --time 2s --clients 2" }):await " 1 s "
-    running:signal(process.STOP)
+    running:signal(signals.STOP)
     process.sleep(0.5)
-    local result = running:signal(process.CONT).finish(0, "client process was paused")
+    local result = running:signal(signals.CONT).finish(0, "client process was paused")
     assert.is_true(result.total.latency_us.p90 > 200e3 and result.total.latency_us.max >= 490e3)
     assert.is_true(result.client.paused_s > 0.4)
     assert.near(1000, planned(result.total), 1)

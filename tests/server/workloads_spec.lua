@@ -1,7 +1,7 @@
 -- The bundled workloads, on every engine.
 local Server = require "tests.support.server"
 local cli = require "tests.support.cli"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local process = require "tests.support.process"
 
 describe("the workload", function()
@@ -43,7 +43,7 @@ describe("the workload", function()
     local inserted = 0
     for mix, operations in pairs(WANTED) do
       local result = run("ycsb --set rows=300 --clients 2 --threads 2 --rounds 60 --set mix=" .. mix)
-      assert.same({ operations, {} }, { table.concat(names.sorted(result.operations), " "), result.errors })
+      assert.same({ operations, {} }, { table.concat(maps.keys(result.operations), " "), result.errors })
       assert.is_true(result.total.rows > 0.9 * result.total.ok)
       inserted = inserted + (result.operations.insert or { ok = 0 }).ok
     end

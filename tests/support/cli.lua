@@ -3,6 +3,7 @@ local cjson = require "cjson"
 local C = require "moonsmack.core"
 local files = require "moonsmack.support.files"
 local process = require "tests.support.process"
+local signals = require "moonsmack.support.signals"
 
 local cli = { PROGRAM = process.BUILD .. "/moonsmack" }
 
@@ -91,7 +92,7 @@ function cli.sink(...)
   end)
   local sink = { socket = socket, port = port, pid = running.pid, flags = "--socket " .. socket }
   function sink.stop()
-    return cjson.decode(running:signal(process.TERM):wait().stdout)
+    return cjson.decode(running:signal(signals.TERM):wait().stdout)
   end
   return sink
 end

@@ -1,7 +1,7 @@
 -- Made-up timings and texts, for tests that need no run.
 local C = require "moonsmack.core"
 local collector = require "moonsmack.runtime.collector"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local tally = require "moonsmack.results.tally"
 
 local made_up = {}
@@ -40,7 +40,7 @@ end
 function made_up.record(config, per_s, latencies)
   local total = tally.figures(latencies and made_up.tally(latencies) or {}, 1)
   local result = { format = 1, status = "ok", duration_s = 1, total = total, operations = { run = total } }
-  total.per_s, result.config = per_s, names.merged({ workload = "w", options = {}, clients = 1 }, config)
+  total.per_s, result.config = per_s, maps.merged({ workload = "w", options = {}, clients = 1 }, config)
   for name in ("server phases errors outages thresholds counters timers warnings client timeline hosts"):gmatch "%S+" do
     result[name] = {}
   end

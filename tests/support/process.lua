@@ -3,8 +3,9 @@ local ffi = require "ffi"
 local C = require "moonsmack.core"
 local files = require "moonsmack.support.files"
 local shell = require "moonsmack.support.shell"
+local signals = require "moonsmack.support.signals"
 
-local process = { INT = 2, QUIT = 3, KILL = 9, TERM = 15, CONT = 18, STOP = 19 }
+local process = {}
 process.BUILD = files.real(os.getenv "BUILD" or "build")
 process.is_root = ffi.string(C.ms_user_name()) == "root"
 
@@ -102,7 +103,7 @@ function Process:wait(seconds)
     return self:poll()
   end, seconds or 90)
   if not ended then
-    self:signal(process.KILL)
+    self:signal(signals.KILL)
     error(self.line .. " did not end:\n" .. self:output())
   end
   assert(not (self.stderr:find "Sanitizer" or self.stderr:find "runtime error:"), self.stderr)
@@ -122,7 +123,7 @@ end
 
 function process.clean_up()
   for each in pairs(running) do
-    each:signal(process.CONT):signal(process.QUIT)
+    each:signal(signals.CONT):signal(signals.QUIT)
     if not pcall(each.wait, each, each.is_gentle and 3 or 0) then
       C.ms_reap(each.pid, true)
     end

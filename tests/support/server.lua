@@ -3,6 +3,7 @@
 local C = require "moonsmack.core"
 local process = require "tests.support.process"
 local shell = require "moonsmack.support.shell"
+local signals = require "moonsmack.support.signals"
 
 local Server = { KIND = os.getenv "TEST_SERVER" or "mariadb", PASSWORD = "s3cret-Word" }
 Server.__index = Server
@@ -205,7 +206,7 @@ function Server:start()
 end
 
 function Server:kill()
-  self:signal(process.KILL)
+  self:signal(signals.KILL)
   self.process:wait()
   process.sleep(self.engine == "postgres" and 0.2 or 0) -- until its backends are gone too
 end

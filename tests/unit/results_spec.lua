@@ -3,6 +3,7 @@ local cjson = require "cjson"
 local histogram = require "moonsmack.results.histogram"
 local json = require "moonsmack.results.json"
 local made_up = require "tests.support.made_up"
+local strings = require "moonsmack.support.strings"
 local tally = require "moonsmack.results.tally"
 local thresholds = require "moonsmack.results.thresholds"
 local units = require "moonsmack.support.units"
@@ -118,8 +119,8 @@ describe("JSON", function()
     for _ = 1, 500 do
       local text = made_up.noise(math.random(0, 12))
       local back = cjson.decode(json.encode { text })[1]
-      assert.equal(json.utf8(text), back)
-      assert.equal(back, json.utf8(back))
+      assert.equal(strings.utf8(text), back)
+      assert.equal(back, strings.utf8(back))
     end
     assert.equal('"é\239\191\189\\\\/"\n', json.encode "é\255\\/")
   end)

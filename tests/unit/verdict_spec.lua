@@ -1,7 +1,7 @@
 -- The rules, on recorded counters.
 local hosts = require "moonsmack.results.hosts"
 local made_up = require "tests.support.made_up"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local verdict = require "moonsmack.results.verdict"
 
 local function stat(seconds, user, system, idle, irq, softirq, steal, interrupts)
@@ -11,8 +11,8 @@ end
 
 -- Ten seconds on two cores, so 2,000 ticks.
 local function host(role, more, ...)
-  return names.merged(
-    hosts.entry(role, "h", hosts.add_change({}, stat(5, 0, 0, 0, 0, 0, 0, 0), stat(15, ...)), 8500),
+  return maps.merged(
+    hosts.entry(role, "h", maps.add_change({}, stat(5, 0, 0, 0, 0, 0, 0, 0), stat(15, ...)), 8500),
     more
   )
 end
@@ -20,12 +20,12 @@ end
 -- Ten clients, always busy, at 8,500 queries a second.
 local function judged(changes, total)
   local result = made_up.record({ clients = 10 }, 8500, made_up.repeated(10 / 8500, 100))
-  result.total = names.merged(result.total, { queries = 100 }, total)
+  result.total = maps.merged(result.total, { queries = 100 }, total)
   result.duration_s, result.server, result.client = 10, { transport = "tcp" }, { cpu_s = 1, paused_s = 0, busy = 0.1 }
   result.network =
     { packets = 170000, bytes_per_packet = 90, sent_bytes_per_packet = 40, idle_rtt_us = 90, loaded_rtt_us = 110 }
   for name, fields in pairs(changes) do
-    result[name] = names.merged(result[name], fields)
+    result[name] = maps.merged(result[name], fields)
   end
   local found = verdict.of(result)
   return found.bottleneck .. ": " .. found.reason

@@ -5,6 +5,7 @@ local SweepFolder = require "moonsmack.supervisor.sweep_folder"
 local files = require "moonsmack.support.files"
 local job_options = require "moonsmack.cli.job_options"
 local json = require "moonsmack.results.json"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
@@ -111,10 +112,10 @@ end
 ---@param rate number?
 ---@return Record
 local function run_at(supervisor, checked, rate)
-  local job = names.merged(checked.job, { given = names.merged(checked.job.given) })
-  job.settings = names.merged(job.settings, { seed = job.given.seed or Supervisor.random_seed() })
+  local job = maps.merged(checked.job, { given = maps.merged(checked.job.given) })
+  job.settings = maps.merged(job.settings, { seed = job.given.seed or Supervisor.random_seed() })
   job.given.rate, job.settings.rate = rate or false, rate
-  local result, status = supervisor:run(names.merged(checked, { job = job }))
+  local result, status = supervisor:run(maps.merged(checked, { job = job }))
   checked.job.reload = checked.job.reload and "stale"
   local overloaded = rate and #result.errors == 1 and result.errors[1].code == "timeout"
   if result.status ~= "ok" and not (result.status == "failed" and overloaded) then

@@ -1,8 +1,8 @@
 -- moonsmack convert
-local columns = require "moonsmack.results.columns"
 local files = require "moonsmack.support.files"
 local problem = require "moonsmack.support.problem"
 local smack = require "moonsmack.smack"
+local strings = require "moonsmack.support.strings"
 
 local convert = {}
 
@@ -30,7 +30,7 @@ function convert.main(arguments)
     or files.read(arguments.file, smack.LIMIT_MIB)
   local lua, remarks = smack.convert(from_stdin and "stdin" or arguments.file, text, arguments.engine)
   for _, remark in ipairs(remarks) do
-    io.stderr:write(remark.kind, ": ", columns.printable(remark.text), "\n")
+    io.stderr:write(remark.kind, ": ", strings.printable(remark.text), "\n")
   end
   if output then
     files.replace(output, lua)

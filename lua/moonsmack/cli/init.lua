@@ -1,5 +1,6 @@
 -- The program's entry: it finds the command, runs it, and turns its problems into exit statuses.
 local C = require "moonsmack.core"
+local maps = require "moonsmack.support.maps"
 local mpi = require "moonsmack.supervisor.mpi"
 local names = require "moonsmack.support.names"
 local parser = require "moonsmack.cli.parser"
@@ -51,7 +52,7 @@ local function dispatch(argv)
   if name == "--version" then
     print("moonsmack " .. record.VERSION)
     return problem.OK
-  elseif not name or names.set({ "--help", "-h", "help" })[name] then
+  elseif not name or maps.set({ "--help", "-h", "help" })[name] then
     (name and io.stdout or io.stderr):write(root:get_help(), "\n")
     return name and problem.OK or problem.USAGE
   elseif not command then
@@ -59,7 +60,7 @@ local function dispatch(argv)
   end
 
   local parsed, arguments = root:pparse(words)
-  if names.set(words)["--help"] or words[1] == "help" or words[#words] == "-h" then
+  if maps.set(words)["--help"] or words[1] == "help" or words[#words] == "-h" then
     print(by_name[name]:get_help())
     if parsed and command.more_help then
       arguments.rest = rest

@@ -1,12 +1,13 @@
 -- Reads the client's settings from a MySQL option file. We read it ourselves, because the transport
 -- must be known before any connection is made.
 local files = require "moonsmack.support.files"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 
 local option_file = {}
 
-local GROUPS = names.set { "client", "client-server", "client-mariadb", "moonsmack" }
+local GROUPS = maps.set { "client", "client-server", "client-mariadb", "moonsmack" }
 local KEYS = { ssl_ca = "tls_ca", ssl_cert = "tls_cert", ssl_key = "tls_key", protocol = "transport" }
 for name in ("host port socket user password database"):gmatch "%S+" do
   KEYS[name] = name
@@ -27,7 +28,7 @@ end
 ---@param key string
 ---@param value string? nil for a bare key
 local function apply(place, key, value)
-  local switched_on = not names.set({ "0", "false", "off" })[(value or ""):lower()]
+  local switched_on = not maps.set({ "0", "false", "off" })[(value or ""):lower()]
   if KEYS[key] then
     place[KEYS[key]] = value ~= "" and value or nil
   elseif key == "ssl_verify_server_cert" and switched_on then

@@ -1,6 +1,6 @@
 -- What a job is doing, on stderr: one live line on a terminal, and plain lines elsewhere.
 local C = require "moonsmack.core"
-local columns = require "moonsmack.results.columns"
+local strings = require "moonsmack.support.strings"
 local units = require "moonsmack.support.units"
 
 local STDERR = 2
@@ -42,14 +42,14 @@ function Progress:status(text, keep)
   if self.quiet then
     return
   elseif self.is_terminal then
-    local line = columns.printable(self.prefix .. text)
-    while columns.width(line) >= C.ms_terminal_width(STDERR) do
+    local line = strings.printable(self.prefix .. text)
+    while strings.width(line) >= C.ms_terminal_width(STDERR) do
       line = line:gsub("[^\128-\191][\128-\191]*$", "")
     end
     io.stderr:write("\r", line, "\27[K")
     self.line_shown = true
   elseif keep and not self.live_only then
-    io.stderr:write(columns.printable(text) .. "\n")
+    io.stderr:write(strings.printable(text) .. "\n")
   end
 end
 
@@ -57,7 +57,7 @@ end
 function Progress:notice(message)
   if not self.quiet then
     self:clear()
-    io.stderr:write(columns.printable(message.text) .. "\n")
+    io.stderr:write(strings.printable(message.text) .. "\n")
   end
 end
 
@@ -65,7 +65,7 @@ end
 ---@param message { text: string }
 function Progress:warning(message)
   self:clear()
-  io.stderr:write("warning: " .. columns.printable(message.text) .. "\n")
+  io.stderr:write("warning: " .. strings.printable(message.text) .. "\n")
 end
 
 ---@param share number

@@ -4,6 +4,7 @@ local Supervisor = require "moonsmack.supervisor"
 local columns = require "moonsmack.results.columns"
 local files = require "moonsmack.support.files"
 local job_options = require "moonsmack.cli.job_options"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local outcome = require "moonsmack.supervisor.outcome"
 local problem = require "moonsmack.support.problem"
@@ -28,9 +29,9 @@ function run.more_help(arguments)
     return supervisor:check(job).description
   end)
   local rows, defaults = {}, outcome.public_options(description.values)
-  for index, name in ipairs(names.sorted(description.options)) do
+  for index, name in ipairs(maps.keys(description.options)) do
     local option = description.options[name]
-    local choices = option.choices and " (" .. names.join(names.sorted(names.set(option.choices))) .. ")" or ""
+    local choices = option.choices and " (" .. names.join(maps.keys(maps.set(option.choices))) .. ")" or ""
     local default = defaults[name] == nil and "TEXT" or tostring(defaults[name])
     rows[index] = { ("   --set %s=%s"):format(name, default), (option.help or "") .. choices }
   end

@@ -5,7 +5,7 @@ local argparse = require "argparse"
 local classic = require "moonsmack.results.classic"
 local files = require "moonsmack.support.files"
 local job_options = require "moonsmack.cli.job_options"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local problem = require "moonsmack.support.problem"
 local run = require "moonsmack.cli.run"
 local smack = require "moonsmack.smack"
@@ -21,12 +21,12 @@ local function build_parser()
   local parser = argparse("super-smack", "Runs a Super Smack file with moonsmack."):help_max_width(100)
   parser:usage "Usage: super-smack [-d mysql|pg] [-D DIR] [options] [FILE [ARG...]]"
   parser:argument("words", "The file (default: stdin), and then its arguments."):args "*"
-  parser:option("-d --db-type", "The engine.", "mysql"):choices(names.sorted(ENGINES))
+  parser:option("-d --db-type", "The engine.", "mysql"):choices(maps.keys(ENGINES))
   parser:option("-D --datadir", "Where data files are.")
   local long_only = {}
   for _, rows in ipairs { job_options.WHERE, job_options.LOAD, job_options.WORKLOAD } do
     for _, row in ipairs(rows) do
-      long_only[#long_only + 1] = names.merged(row, { row[1]:match "%S+$" })
+      long_only[#long_only + 1] = maps.merged(row, { row[1]:match "%S+$" })
     end
   end
   job_options.declare_group(parser, "As for moonsmack run", long_only)

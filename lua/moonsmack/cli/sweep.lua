@@ -7,7 +7,7 @@ local files = require "moonsmack.support.files"
 local grid = require "moonsmack.supervisor.grid"
 local job_options = require "moonsmack.cli.job_options"
 local json = require "moonsmack.results.json"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local outcome = require "moonsmack.supervisor.outcome"
 local problem = require "moonsmack.support.problem"
 local sections = require "moonsmack.results.sections"
@@ -40,7 +40,7 @@ function sweep.declare(parser)
   job_options.declare(parser, true)
 end
 
-local FIXED = names.set { "password", "set", "threshold", "sandbox_option", "sandbox_cpus", "recreate", "allow_shell" }
+local FIXED = maps.set { "password", "set", "threshold", "sandbox_option", "sandbox_cpus", "recreate", "allow_shell" }
 local SWITCHES = { ["true"] = true, on = true, yes = true, ["false"] = false, off = false, no = false }
 
 ---@param text string
@@ -55,7 +55,7 @@ end
 ---@param read fun(name: string): WorkloadFile
 ---@return SweepPoint
 local function point_of(arguments, values, read)
-  local own, params, options = names.merged(arguments, { set = { unpack(arguments.set) } }), {}, job_options.by_name()
+  local own, params, options = maps.merged(arguments, { set = { unpack(arguments.set) } }), {}, job_options.by_name()
   local hook_only = {}
   own.seed = nil -- that is the sweep's
   for key, text in pairs(values) do
@@ -77,7 +77,7 @@ local function point_of(arguments, values, read)
     end
   end
   local job = job_options.job(own, read(own.workload))
-  job.varied = names.merged(hook_only, { workload = values.workload and true })
+  job.varied = maps.merged(hook_only, { workload = values.workload and true })
   job.reload = arguments.reload_each_run and "all" or arguments.recreate and "stale" or nil
   return { job = job, params = params }
 end
@@ -89,14 +89,14 @@ end
 local function plan_of(arguments, points)
   local parts, params, texts = {}, {}, {}
   for name, value in pairs(arguments) do
-    local matters = not names.set({ "out", "quiet", "password", "vary", "recreate", "command", "sweep" })[name]
+    local matters = not maps.set({ "out", "quiet", "password", "vary", "recreate", "command", "sweep" })[name]
     value = name == "target" and without_password(value) or value
     parts["--" .. name:gsub("_", "-")] = matters and json.encode(value) or nil
   end
   for index, point in ipairs(points) do
     params[index], texts[point.job.file.text] = point.params, true
   end
-  parts["--vary"], parts["the workload's text"] = json.encode(params), table.concat(names.sorted(texts))
+  parts["--vary"], parts["the workload's text"] = json.encode(params), table.concat(maps.keys(texts))
   return parts
 end
 

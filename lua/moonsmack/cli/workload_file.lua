@@ -1,8 +1,9 @@
 -- Finds and reads the workload that a command names.
-local columns = require "moonsmack.results.columns"
 local files = require "moonsmack.support.files"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
+local strings = require "moonsmack.support.strings"
 local sysbench_jobs = require "moonsmack.sysbench.jobs"
 
 local workload_file = {}
@@ -22,7 +23,7 @@ end
 function workload_file.port(name, text, engine)
   local lua, remarks = require("moonsmack.smack").convert(name, text, engine)
   for _, remark in ipairs(remarks) do
-    io.stderr:write(remark.kind == "warning" and "warning: " .. columns.printable(remark.text) .. "\n" or "")
+    io.stderr:write(remark.kind == "warning" and "warning: " .. strings.printable(remark.text) .. "\n" or "")
   end
   return { name = name, path = name .. " (as Lua)", text = lua, folder = files.folder_of(name) }
 end
@@ -50,7 +51,7 @@ function workload_file.read(name)
   end
   local hint = files.exists(name .. ".lua") and ('; did you mean "%s.lua"?'):format(name)
     or name:find "[./]" and ""
-    or names.hint(name, names.set(workload_file.bundled()))
+    or names.hint(name, maps.set(workload_file.bundled()))
   return problem.usage('there is no file or bundled workload "%s"%s', name, hint) --[[@as WorkloadFile]]
 end
 

@@ -1,6 +1,6 @@
 -- The data behind an HTML report's charts. report.js draws them.
 local histogram = require "moonsmack.results.histogram"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local points = require "moonsmack.results.points"
 
 local charts = {}
@@ -53,7 +53,7 @@ function charts.across(summary)
       )
     end
     if point.latency_us then
-      table.insert(by_label[label].p99, names.merged(p99, { x = x, y = point.latency_us.p99 }))
+      table.insert(by_label[label].p99, maps.merged(p99, { x = x, y = point.latency_us.p99 }))
     end
   end
   return {

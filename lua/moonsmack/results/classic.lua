@@ -1,5 +1,5 @@
 -- Super Smack's "Query Barrel Report", byte for byte, for the scripts that parse it.
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 
 local classic = {}
 
@@ -24,7 +24,7 @@ function classic.render(phase)
     ),
     "Query_type\tnum_queries\tmax_time\tmin_time\tq_per_s",
   }
-  for _, name in ipairs(names.sorted(phase.operations)) do
+  for _, name in ipairs(maps.keys(phase.operations)) do
     local figures = phase.operations[name]
     local slowest, fastest = whole_ms(figures.latency_us, "max"), whole_ms(figures.latency_us, "min")
     lines[#lines + 1] = ("%s\t%.0f\t%d\t%d\t%.2f"):format(name, figures.ok, slowest, fastest, figures.per_s or 0)

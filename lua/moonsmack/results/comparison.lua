@@ -1,5 +1,5 @@
 -- Two sets of runs, point by point.
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local points = require "moonsmack.results.points"
 local statistics = require "moonsmack.results.statistics"
 local summary = require "moonsmack.results.summary"
@@ -38,7 +38,7 @@ end
 local function note_differences(a, b, warnings)
   local a_values, a_keys = all_that_matters(a)
   local b_values, b_keys = all_that_matters(b)
-  for key in pairs(names.merged(names.set(a_keys), names.set(b_keys))) do
+  for key in pairs(maps.merged(maps.set(a_keys), maps.set(b_keys))) do
     local left, right = a_values[key] or false, b_values[key] or false
     if left ~= right then
       local values = key:find "text$" and "" or (": %s in A, %s in B"):format(left or "none", right or "none")
@@ -95,7 +95,7 @@ function comparison.of(a, b)
   for _, each in ipairs(matches) do
     each.text = each.ratio and summary.sentence(each, each.metric, "A", "B") or "no finished run on one side"
   end
-  return { points = matches, warnings = names.sorted(warnings) }
+  return { points = matches, warnings = maps.keys(warnings) }
 end
 
 --- Marks the points at which B is clearly worse, and by more than the margin. Returns how many.

@@ -1,6 +1,6 @@
 -- Figures as CSV, in plain units: operations a second, and microseconds.
-local json = require "moonsmack.results.json"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
+local strings = require "moonsmack.support.strings"
 
 local csv = {}
 
@@ -13,7 +13,7 @@ local function cell(value)
   if type(value) ~= "string" then
     return value == nil and "" or type(value) == "number" and ("%.12g"):format(value) or tostring(value)
   end
-  local text = json.utf8(value):gsub("^%s*[=+@-]", "'%0"):gsub("^[\t\r]", "'%0")
+  local text = strings.utf8(value):gsub("^%s*[=+@-]", "'%0"):gsub("^[\t\r]", "'%0")
   return text:find '[",;\t\r\n]' and '"' .. text:gsub('"', '""') .. '"' or text
 end
 
@@ -51,7 +51,7 @@ end
 ---@return string
 function csv.of_run(result)
   local rows = {}
-  for index, name in ipairs(names.sorted(result.operations)) do
+  for index, name in ipairs(maps.keys(result.operations)) do
     rows[index] = { name, result.operations[name] }
   end
   rows[#rows + 1] = { "total", result.total }

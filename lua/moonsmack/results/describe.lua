@@ -1,5 +1,5 @@
 -- A record in words and rows, for whichever renderer shows them.
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local thresholds = require "moonsmack.results.thresholds"
 local units = require "moonsmack.support.units"
 
@@ -57,7 +57,7 @@ end
 ---@return string[][]
 function describe.operations(result)
   local rows = { { "operation", "ok", "failed", "per s", "mean", "p50", "p90", "p95", "p99", "p99.9", "max" } }
-  local operations = names.sorted(result.operations)
+  local operations = maps.keys(result.operations)
   for _, name in ipairs(operations) do
     add_figures(rows, name == "" and "(unnamed)" or name, result.operations[name])
   end
@@ -70,7 +70,7 @@ function describe.operations(result)
   for index, phase in ipairs(#result.phases > 1 and result.phases or {}) do
     add_figures(rows, ("phase %d: %s"):format(index, phase.group), phase.total)
   end
-  for _, name in ipairs(names.sorted(result.timers)) do
+  for _, name in ipairs(maps.keys(result.timers)) do
     local timer = result.timers[name]
     rows[#rows + 1] = with_latencies({ "timer " .. name, units.count(timer.count), "", "" }, timer.latency_us)
   end
@@ -190,7 +190,7 @@ function describe.details(result)
       host.verdict and ("%s: %s per s; limit: %s"):format(host.name, units.figure(host.per_s), host.verdict.bottleneck)
     )
   end
-  for _, name in ipairs(names.sorted(result.counters)) do
+  for _, name in ipairs(maps.keys(result.counters)) do
     local amount = result.counters[name]
     add("Counter", ("%s: %s"):format(name, amount % 1 == 0 and units.count(amount) or units.figure(amount)))
   end

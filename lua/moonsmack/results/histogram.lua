@@ -1,5 +1,5 @@
 -- Sparse histograms: merging them, and reading percentiles from them.
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 
 ---@class Histogram
 ---@field count number
@@ -56,7 +56,7 @@ end
 ---@param thousandths number[]
 ---@return number[]
 function histogram.percentiles(self, thousandths)
-  local uppers, total, values = names.sorted(self.buckets), 0, {}
+  local uppers, total, values = maps.keys(self.buckets), 0, {}
   for _, count in pairs(self.buckets) do
     total = total + count
   end
@@ -95,7 +95,7 @@ end
 ---@return number[][]
 function histogram.to_pairs(self)
   local list = {}
-  for index, upper_ns in ipairs(self and names.sorted(self.buckets) or {}) do
+  for index, upper_ns in ipairs(self and maps.keys(self.buckets) or {}) do
     list[index] = { upper_ns / 1000, self and self.buckets[upper_ns] }
   end
   return list

@@ -38,22 +38,6 @@ function hosts.parse(text, seconds)
   }
 end
 
---- Adds how far each counter has moved to `total`. Sets of counters may nest.
----@param total table
----@param before table
----@param after table
----@return table total
-function hosts.add_change(total, before, after)
-  for name, value in pairs(after) do
-    if type(value) == "table" then
-      total[name] = hosts.add_change(total[name] or {}, before[name] or {}, value)
-    else
-      total[name] = (total[name] or 0) + value - (before[name] or 0)
-    end
-  end
-  return total
-end
-
 --- An entry of the record's `hosts`.
 ---@param role "client"|"server"|"both"
 ---@param name string

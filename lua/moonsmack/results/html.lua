@@ -4,10 +4,11 @@ local cjson = require "cjson"
 local describe = require "moonsmack.results.describe"
 local files = require "moonsmack.support.files"
 local histogram = require "moonsmack.results.histogram"
-local json = require "moonsmack.results.json"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local points = require "moonsmack.results.points"
 local sections = require "moonsmack.results.sections"
+local strings = require "moonsmack.support.strings"
 local summary = require "moonsmack.results.summary"
 local units = require "moonsmack.support.units"
 
@@ -38,7 +39,7 @@ local PAGE = [[
 ---@param text string
 ---@return string
 local function escaped(text)
-  return (json.utf8(text):gsub("[&<>\"'%z]", ENTITIES))
+  return (strings.utf8(text):gsub("[&<>\"'%z]", ENTITIES))
 end
 
 ---@param rows string[][]
@@ -113,7 +114,7 @@ local function page(title, subtitle, parts, data)
     return files.embedded("lua/moonsmack/results/" .. name)
   end
   local library = (files.embedded "chart.js" or ""):gsub("//# sourceMappingURL=%S*", "")
-  local payload = json.utf8(cjson.encode(data)):gsub("<", "\\u003c")
+  local payload = strings.utf8(cjson.encode(data)):gsub("<", "\\u003c")
   title = escaped(title)
   return PAGE:format(
     title,
@@ -131,7 +132,7 @@ end
 ---@return string
 function html.of_run(result)
   local labelled, content = {}, sections.of_run(result)
-  for index, name in ipairs(names.sorted(result.operations)) do
+  for index, name in ipairs(maps.keys(result.operations)) do
     labelled[index] = { label = name, histogram = histogram.of(result.operations[name]) }
   end
   local data = { percentiles = charts.percentiles(labelled), timelines = { charts.timeline(result, "") } }

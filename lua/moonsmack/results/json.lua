@@ -1,7 +1,8 @@
 -- JSON by schema. The schema fixes the order of keys, tells an empty list from an empty map, and
 -- turns a missing figure into null and back. In Lua, a missing figure is nil.
 local cjson = require "cjson"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
+local strings = require "moonsmack.support.strings"
 
 ---@class Schema
 ---@field kind "object"|"map"|"list"|"pairs"|"number"|"string"|"boolean"|"any"
@@ -43,29 +44,11 @@ function json.map(item)
   return { kind = "map", item = item }
 end
 
-local valid_utf8
-
---- Bytes that are not UTF-8, as in a server's message about binary data, become U+FFFD.
----@param text string
----@return string
-function json.utf8(text)
-  if not text:find "[\128-\255]" then
-    return text
-  elseif not valid_utf8 then
-    local lpeg = require "lpeg"
-    local R, tail = lpeg.R, lpeg.R "\128\191"
-    local three = ("\224" * R "\160\191" + "\237" * R "\128\159" + R("\225\236", "\238\239") * tail) * tail
-    local four = ("\240" * R "\144\191" + "\244" * R "\128\143" + R "\241\243" * tail) * tail * tail
-    valid_utf8 = lpeg.Cs((R "\0\127" + R "\194\223" * tail + three + four + lpeg.P(1) / "\239\191\189") ^ 0)
-  end
-  return valid_utf8:match(text)
-end
-
 ---@param value any
 ---@return string
 local function scalar(value)
   if type(value) == "string" then
-    return (cjson.encode(json.utf8(value)):gsub("\\.", { ["\\/"] = "/" }))
+    return (cjson.encode(strings.utf8(value)):gsub("\\.", { ["\\/"] = "/" }))
   elseif type(value) == "number" and value - value == 0 then
     return (value % 1 == 0 and math.abs(value) <= 2 ^ 53 and "%.0f" or "%.14g"):format(value)
   end
@@ -80,7 +63,7 @@ local encode
 ---@return string[]
 local function encode_members(value, schema, indent)
   local keys, parts = { unpack(schema.keys or {}) }, {}
-  for _, key in ipairs(names.sorted(value)) do
+  for _, key in ipairs(maps.keys(value)) do
     keys[#keys + 1] = not (schema.fields and schema.fields[key]) and key or nil
   end
   for index, key in ipairs(keys) do

@@ -1,13 +1,13 @@
 -- Sections, as Markdown.
-local json = require "moonsmack.results.json"
 local sections = require "moonsmack.results.sections"
+local strings = require "moonsmack.support.strings"
 
 local markdown = {}
 
 ---@param text string
 ---@return string
 local function escaped(text)
-  return (json.utf8(text):gsub("%c", " "):gsub("[\\`*_|<>%[%]&~#]", "\\%0"):gsub("(%w)\\_(%w)", "%1_%2"))
+  return (strings.utf8(text):gsub("%c", " "):gsub("[\\`*_|<>%[%]&~#]", "\\%0"):gsub("(%w)\\_(%w)", "%1_%2"))
 end
 
 ---@param rows string[][]

@@ -1,5 +1,5 @@
 -- Sorts runs into points: sets of repeats of one set-up.
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local record = require "moonsmack.results.record"
 
 ---@class Point
@@ -23,8 +23,8 @@ local TRAILING = [[threads tls compress wire arrival reconnect_every args target
 ---@return string[] keys
 function points.set_up(result)
   local config, keys = result.config, { unpack(LEADING) }
-  local values = names.merged(config, { args = #(config.args or {}) > 0 and table.concat(config.args, " ") })
-  for _, name in ipairs(names.sorted(config.options)) do
+  local values = maps.merged(config, { args = #(config.args or {}) > 0 and table.concat(config.args, " ") })
+  for _, name in ipairs(maps.keys(config.options)) do
     local key = record.CONFIG.fields[name] and "set." .. name or name
     keys[#keys + 1], values[key] = key, config.options[name]
   end
@@ -71,11 +71,11 @@ function points.keys(sets)
   for side, records in ipairs(sets) do
     finished[side] = {}
     for _, result in ipairs(records) do
-      local own = result.sweep and names.sorted(result.sweep.params)
+      local own = result.sweep and maps.keys(result.sweep.params)
       from_sweep = from_sweep
           and own
           and first
-          and table.concat(own, "\0") == table.concat(names.sorted(first.params), "\0")
+          and table.concat(own, "\0") == table.concat(maps.keys(first.params), "\0")
         or false
       local values, keys = points.set_up(result)
       finished[side][#finished[side] + 1] = result.duration_s and { values = values } or nil

@@ -1,6 +1,6 @@
 -- The content of a report, as plain text in sections that any renderer can lay out.
 local describe = require "moonsmack.results.describe"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local points = require "moonsmack.results.points"
 local units = require "moonsmack.support.units"
 
@@ -122,7 +122,7 @@ function sections.set_up(records)
     versions[result.server.version or false] = true
   end
   versions[false] = nil
-  local rows = { { "server", table.concat(names.sorted(versions), "; ") } }
+  local rows = { { "server", table.concat(maps.keys(versions), "; ") } }
   for _, key in ipairs(keys) do
     rows[#rows + 1] = shared[key] and { key, tostring(shared[key]) } or nil
   end

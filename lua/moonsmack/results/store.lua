@@ -3,6 +3,7 @@ local files = require "moonsmack.support.files"
 local json = require "moonsmack.results.json"
 local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
+local strings = require "moonsmack.support.strings"
 
 local store = {}
 
@@ -23,7 +24,7 @@ function store.read_json(path)
   then
     problem.usage("%s is cut off: it ends in the middle of its JSON", path)
   elseif value == nil then
-    local line = select(2, text:sub(1, tonumber(tostring(cause):match "%d+$") or 1):gsub("\n", "")) + 1
+    local line = strings.line_at(text, tonumber(tostring(cause):match "%d+$") or 1)
     problem.usage("%s:%d: not a moonsmack result, as it is not JSON (%s)", path, line, cause)
   elseif type(value) ~= "table" or type(value.format) ~= "number" then
     problem.usage("%s is not a moonsmack result: it has no format number", path)

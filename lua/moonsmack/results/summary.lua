@@ -1,7 +1,7 @@
 -- What a set of runs comes to: each point's figures with their intervals, and how the points differ.
 local histogram = require "moonsmack.results.histogram"
 local json = require "moonsmack.results.json"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local points = require "moonsmack.results.points"
 local record = require "moonsmack.results.record"
 local statistics = require "moonsmack.results.statistics"
@@ -77,7 +77,7 @@ local function figures_of(point)
     failure = failure or result.status ~= "ok" and (result.error or result.status) or nil
   end
   point.figures, point.histogram = summary.pool(totals)
-  local figures = names.merged(point.figures)
+  local figures = maps.merged(point.figures)
   figures.params, figures.runs, figures.failed_runs = point.params, #point.ok, #point.records - #point.ok
   figures.bottleneck = bottleneck
   figures.status, figures.error, figures.thresholds_passed = failure and "failed" or "ok", failure, passed
@@ -137,7 +137,7 @@ local function comparisons_of(grouped, keys)
       local base = bases[others]
       bases[others] = base or point
       if base and #base.ok > 0 and #point.ok > 0 then
-        local metric, at = points.metric(base, point), names.merged(point.params)
+        local metric, at = points.metric(base, point), maps.merged(point.params)
         at[key], ratios[#ratios + 1] = nil, statistics.ratio(points.values(base, metric), points.values(point, metric))
         found[#ratios] = { key = key, value = point.params[key], base = base.params[key], at = at, metric = metric }
       end
@@ -160,7 +160,7 @@ function summary.of(records)
   local keys, from_sweep = points.keys { records }
   local grouped = points.group(records, keys, from_sweep)
   local result = { format = record.FORMAT, varied = keys, points = {}, comparisons = comparisons_of(grouped, keys) }
-  result.workload = not names.set(keys).workload and records[1].config.workload or nil
+  result.workload = not maps.set(keys).workload and records[1].config.workload or nil
   for index, point in ipairs(grouped) do
     result.points[index] = figures_of(point)
   end

@@ -1,4 +1,5 @@
 -- Pass marks such as "p99 < 5ms" or "move.failed < 0.1%".
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local units = require "moonsmack.support.units"
@@ -13,9 +14,9 @@ local units = require "moonsmack.support.units"
 
 local thresholds = {}
 
-local LATENCIES = names.set { "min", "mean", "p50", "p90", "p95", "p99", "p999", "max" }
-local COUNTS = names.set { "ok", "failed", "unsent", "late", "retried" }
-local METRICS = names.merged(LATENCIES, COUNTS, { per_s = true })
+local LATENCIES = maps.set { "min", "mean", "p50", "p90", "p95", "p99", "p999", "max" }
+local COUNTS = maps.set { "ok", "failed", "unsent", "late", "retried" }
+local METRICS = maps.merged(LATENCIES, COUNTS, { per_s = true })
 local ALIASES = { rate = "per_s", avg = "mean" }
 
 ---@type table<string, fun(order: number): boolean> given the value less the limit

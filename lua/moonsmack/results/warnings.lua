@@ -1,5 +1,5 @@
 -- Reasons to doubt a run's figures, each with its remedy.
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local units = require "moonsmack.support.units"
 
 local warnings = {}
@@ -11,7 +11,7 @@ local NOTABLE_LAG_US = 1000
 ---@return string?
 local function loop_delay(result)
   local worst, worst_share = nil, NOTABLE_SHARE
-  for _, name in ipairs(names.sorted(result.operations)) do
+  for _, name in ipairs(maps.keys(result.operations)) do
     local figures = result.operations[name]
     local share = figures.loop_delay_us and figures.loop_delay_us.mean / figures.latency_us.mean or 0
     if share > worst_share then
@@ -74,7 +74,7 @@ function warnings.find(result, tallies)
   for _, rule in ipairs { pause, unsent, lag, loop_delay, nothing_worked } do
     found[#found + 1] = rule(result)
   end
-  for _, name in ipairs(names.sorted(tallies)) do
+  for _, name in ipairs(maps.keys(tallies)) do
     local figures = result.operations[name]
     if figures.ok > 0 and figures.rows == 0 and (tallies[name].lookups or 0) > 0 then
       local text =

@@ -1,5 +1,5 @@
 -- Decides where each connection goes, from what the workload and the command line say.
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local problem = require "moonsmack.support.problem"
 local settings = require "moonsmack.runtime.settings"
 local shape = require "moonsmack.runtime.shape"
@@ -47,7 +47,7 @@ end
 ---@return smack.Address
 function address.read(given)
   shape.check(given, "a connection", FIELDS, "connection")
-  local read = names.merged(given)
+  local read = maps.merged(given)
   for name, reader in pairs(address.readers) do
     if given[name] then
       local value, expected = reader(given[name])
@@ -69,7 +69,7 @@ end
 ---@param layer smack.Address?
 ---@return smack.Address
 function address.overlay(base, layer)
-  local result = names.merged(base, layer)
+  local result = maps.merged(base, layer)
   if layer and address.names_server(layer) then
     result.host, result.port, result.socket = layer.host, layer.port, layer.socket
     result.transport = layer.transport or (layer.host and layer.socket and base.transport) or nil
@@ -99,7 +99,7 @@ end
 ---@param where Where
 ---@return smack.Address?
 function address.resolve(from_workload, where)
-  local place = names.merged(from_workload)
+  local place = maps.merged(from_workload)
   if where.target then
     place.user, place.password, place.database = nil, nil, nil
   end

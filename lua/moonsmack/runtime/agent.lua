@@ -8,7 +8,7 @@ local cores = require "moonsmack.support.cores"
 local deadlines = require "moonsmack.runtime.deadlines"
 local files = require "moonsmack.support.files"
 local mail = require "moonsmack.runtime.mail"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local problem = require "moonsmack.support.problem"
 local scheduler = require "moonsmack.runtime.scheduler"
 local script = require "moonsmack.runtime.script"
@@ -180,8 +180,8 @@ function Agent:follow(part)
   end)
   local transports, digests, server = {}, {}, nil
   for _, reply in pairs(part.replies.ready) do
-    transports, server = names.merged(transports, reply.transports), reply.server
-    digests = names.merged(digests, reply.digests)
+    transports, server = maps.merged(transports, reply.transports), reply.server
+    digests = maps.merged(digests, reply.digests)
     self.meter:watch_server(reply.address)
   end
   mail.report { kind = "ready", phase = id, server = server, transports = transports, digests = digests }

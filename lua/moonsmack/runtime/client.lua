@@ -4,7 +4,7 @@ local C = require "moonsmack.core"
 local Connection = require "moonsmack.runtime.connection"
 local Workload = require "moonsmack.runtime.workload"
 local context = require "moonsmack.runtime.context"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local operations = require "moonsmack.runtime.operations"
 local problem = require "moonsmack.support.problem"
 local scheduler = require "moonsmack.runtime.scheduler"
@@ -81,7 +81,7 @@ function Client:set_up()
   end
   for slot = 1, team.settings.pipeline do
     C.ms_random_key(team.settings.seed, self.stream, -1 - slot)
-    local me = slot == 1 and self.me or names.merged(self.me, { slot = slot })
+    local me = slot == 1 and self.me or maps.merged(self.me, { slot = slot })
     local returned, extras = team.group.client(self.db, team.workload.opt, me)
     self.plans[slot] = operations.plan(team.figures, team.settings, returned, extras)
   end

@@ -4,6 +4,7 @@ local Connection = require "moonsmack.runtime.connection"
 local Workload = require "moonsmack.runtime.workload"
 local dictionary = require "moonsmack.runtime.dictionary"
 local mail = require "moonsmack.runtime.mail"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local scheduler = require "moonsmack.runtime.scheduler"
@@ -88,7 +89,7 @@ local function plan_phase(self, name, changes)
     or script.invalid('no group "%s"%s', tostring(name), names.hint(name, workload.groups))
   shape.check(changes, "a start", START_FIELDS)
   local start = Workload.read_settings(changes)
-  local wanted = names.merged(workload.settings, group.settings, start, given)
+  local wanted = maps.merged(workload.settings, group.settings, start, given)
   local phase = { id = #self.started + 1, group = name, params = changes.params }
   local split = control.split_clients(workload, self.job.settings.clients)[name]
   phase.clients = not given.clients and start.clients or split

@@ -3,8 +3,9 @@ local ffi = require "ffi"
 local C = require "moonsmack.core"
 local context = require "moonsmack.runtime.context"
 local data_files = require "moonsmack.runtime.data_files"
+local digest = require "moonsmack.support.digest"
 local draws = require "moonsmack.runtime.draws"
-local files = require "moonsmack.support.files"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local scheduler = require "moonsmack.runtime.scheduler"
@@ -227,11 +228,11 @@ local dictionary = {}
 ---@return smack.Dictionary
 function dictionary.new(spec)
   check(spec)
-  local where, parts = script.where(), { signature(names.merged(spec, { list = false }), names.sorted(FIELDS)) }
+  local where, parts = script.where(), { signature(maps.merged(spec, { list = false }), maps.keys(FIELDS)) }
   for _, item in ipairs(spec.list or {}) do
     parts[#parts + 1] = type(item) == "table" and "{}" or tostring(item)
   end
-  local key = where .. files.sha256(table.concat(parts, "\0"))
+  local key = where .. digest.sha256(table.concat(parts, "\0"))
   local self = declared[key]
   if not self or spec.list and type(spec.list[1]) == "table" then
     self = setmetatable({ spec = spec, key = key, where = where, list = spec.list }, Dictionary)
@@ -253,16 +254,14 @@ end
 --- Of the words of each file, for ranks to compare. Call after `load_all`.
 ---@return table<string, string>
 function dictionary.digests()
-  local digests, digest = {}, ffi.new "char[32]"
+  local digests = {}
   for _, each in pairs(declared) do
+    local spec = each.spec
     local words = each.words --[[@as table?]]
     if words then
-      C.ms_sha256(words.text, words.offsets[words.count], digest)
-      local name = ("the dictionary %s (field %s)"):format(each.spec.file, each.spec.field or 1)
-      digests[name .. (each.spec.sample_bytes and ", sampled to " .. each.spec.sample_bytes or "")] = ffi.string(
-        digest,
-        32
-      ) .. words.count
+      local sampling = spec.sample_bytes and ", sampled to " .. spec.sample_bytes or ""
+      local name = ("the dictionary %s (field %s)%s"):format(spec.file, spec.field or 1, sampling)
+      digests[name] = digest.sha256(words.text, words.offsets[words.count]) .. words.count
     end
   end
   return digests

@@ -8,7 +8,7 @@ local control = require "moonsmack.runtime.control"
 local dictionary = require "moonsmack.runtime.dictionary"
 local lint = require "moonsmack.runtime.lint"
 local mail = require "moonsmack.runtime.mail"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local problem = require "moonsmack.support.problem"
 local scheduler = require "moonsmack.runtime.scheduler"
 local script = require "moonsmack.runtime.script"
@@ -54,7 +54,7 @@ function commands.describe(workload, job)
     thresholds[index] = { text = text, where = lint.where_key "thresholds" }
   end
   local description = { description = workload.hooks.description, options = workload.options, address = first }
-  description.values, description.settings = names.merged(workload.opt), workload.settings
+  description.values, description.settings = maps.merged(workload.opt), workload.settings
   description.thresholds, description.engine = thresholds, engine
   mail.report { kind = "described", description = description }
 end

@@ -2,9 +2,11 @@
 local bit = require "bit"
 ---@type any
 local jit_util = require "jit.util"
-local files = require "moonsmack.support.files"
+local digest = require "moonsmack.support.digest"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
+local strings = require "moonsmack.support.strings"
 
 local lint = {}
 
@@ -27,7 +29,7 @@ function lint.digests()
   local digests = {}
   for index = 2, #sources do
     local name = sources[index].name:match "[^/]*$"
-    digests[name] = files.sha256((digests[name] or "") .. sources[index].text)
+    digests[name] = digest.sha256((digests[name] or "") .. sources[index].text)
   end
   return digests
 end
@@ -51,13 +53,6 @@ local function code_of(text)
   return lpeg.Cs((blanked + 1) ^ 0):match((text:gsub("^#[^\n]*", ""))) --[[@as string]]
 end
 
----@param code string
----@param position integer
----@return integer
-local function line_at(code, position)
-  return select(2, code:sub(1, position):gsub("\n", "")) + 1
-end
-
 --- "file:line: " of the first place where `key` is given a value, or just the workload's name.
 ---@param key any
 ---@return string
@@ -66,7 +61,7 @@ function lint.where_key(key)
     local code = code_of(source.text)
     local position = code:find("%f[%w_]" .. key .. "%s*=[^=]")
     if position then
-      return ("%s:%d: "):format(source.name, line_at(code, position))
+      return ("%s:%d: "):format(source.name, strings.line_at(code, position))
     end
   end
   return sources[1] and sources[1].name .. ": " or ""
@@ -109,7 +104,7 @@ end
 ---@param source SourceFile
 ---@return table<string, any>
 local function names_in_reach(source)
-  local known, code = names.merged(_G), code_of(source.text)
+  local known, code = maps.merged(_G), code_of(source.text)
   for _, pattern in ipairs { "local%s+([%w_,%s]+)", "function[%s%w_.:]*(%b())", "for%s+([%w_,%s]+)" } do
     for list in code:gmatch(pattern) do
       for name in list:gmatch "[%a_][%w_]*" do
@@ -155,7 +150,7 @@ function lint.check_members(prefix, known, what)
     for position, name in code:gmatch("()%f[%w_.]" .. prefix .. "([%a_][%w_]*)") do
       local nearest = known[name] == nil and names.nearest(name, known)
       if nearest and not code:find(prefix .. name .. "%s*=[^=]") then
-        local line = line_at(code, position --[[@as integer]])
+        local line = strings.line_at(code, position --[[@as integer]])
         problem.usage('%s:%d: no %s "%s"; did you mean "%s"?', source.name, line, what, name, nearest)
       end
     end

@@ -4,6 +4,7 @@ local C = require "moonsmack.core"
 local Monitor = require "moonsmack.runtime.monitor"
 local hosts = require "moonsmack.results.hosts"
 local mail = require "moonsmack.runtime.mail"
+local maps = require "moonsmack.support.maps"
 local scheduler = require "moonsmack.runtime.scheduler"
 
 --- Totals over the windows so far.
@@ -95,14 +96,14 @@ function Meter:close()
     mail.report { kind = "edge" }
     local closing = self:read()
     closing.server_cpu_s = self.opening.server_cpu_s and closing.server_cpu_s
-    hosts.add_change(self.usage, self.opening, closing)
+    maps.add_change(self.usage, self.opening, closing)
     self.opening = nil
   end
 end
 
 ---@param traffic table<string, number>?
 function Meter:add_traffic(traffic)
-  hosts.add_change(self.usage, {}, { traffic = traffic })
+  maps.add_change(self.usage, {}, { traffic = traffic })
 end
 
 ---@param seconds number

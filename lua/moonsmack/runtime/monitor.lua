@@ -4,7 +4,7 @@ local ffi = require "ffi"
 local C = require "moonsmack.core"
 local Connection = require "moonsmack.runtime.connection"
 local dialects = require "moonsmack.runtime.dialects"
-local hosts = require "moonsmack.results.hosts"
+local maps = require "moonsmack.support.maps"
 local scheduler = require "moonsmack.runtime.scheduler"
 
 ---@class Monitor
@@ -76,7 +76,7 @@ end
 function Monitor:read_status()
   attempt(function()
     local now = dialects[self.address.engine].read_counters(self.db, self.before ~= nil)
-    self.status = self.before and hosts.add_change({}, self.before, now)
+    self.status = self.before and maps.add_change({}, self.before, now)
     self.before = self.before or next(now) and now or nil
   end)
 end

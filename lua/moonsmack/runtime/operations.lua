@@ -1,5 +1,6 @@
 -- Turns what a `client` hook returns into the steps that the core chooses among.
 local ffi = require "ffi"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local shape = require "moonsmack.runtime.shape"
@@ -50,7 +51,7 @@ end
 ---@return Step[]
 local function weighted_steps(declared)
   local steps = {}
-  for _, name in ipairs(names.sorted(declared)) do
+  for _, name in ipairs(maps.keys(declared)) do
     local weight = declared[name].weight or 1
     steps[#steps + 1] = weight > 0 and { name = name, amount = weight } or nil
   end

@@ -1,4 +1,5 @@
 -- A workload's own options: their declarations, and the values that --set gives them.
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local script = require "moonsmack.runtime.script"
@@ -48,8 +49,8 @@ local function read_value(name, option, text)
   end
   if value == nil then
     problem.usage('--set %s: "%s" is not %s', name, text, kind == "number" and "a number" or "true or false")
-  elseif option.choices and not names.set(option.choices)[value] then
-    problem.usage('--set %s: no choice "%s"%s', name, text, names.hint(text, names.set(option.choices)))
+  elseif option.choices and not maps.set(option.choices)[value] then
+    problem.usage('--set %s: no choice "%s"%s', name, text, names.hint(text, maps.set(option.choices)))
   end
   return value
 end
@@ -59,7 +60,7 @@ end
 ---@param job Job
 ---@return table<string, any>
 function options.values(declared, job)
-  local values, known = {}, names.merged(declared, job.varied and settings.readers)
+  local values, known = {}, maps.merged(declared, job.varied and settings.readers)
   for name, option in pairs(declared) do
     values[name] = option.default
   end

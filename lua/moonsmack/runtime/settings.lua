@@ -1,5 +1,6 @@
 -- The settings that say how much load to make. The command line and workloads share these rules.
 local cores = require "moonsmack.support.cores"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local units = require "moonsmack.support.units"
 
@@ -57,7 +58,7 @@ function settings.choice(...)
   local choices = { ... }
   return function(text)
     local word = tostring(text):lower()
-    if names.set(choices)[word] then
+    if maps.set(choices)[word] then
       return word
     end
     return nil, names.join(choices)

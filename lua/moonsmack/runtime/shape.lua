@@ -1,5 +1,6 @@
 -- Checks the tables that a workload hands us: no unknown key, and each value of the right type.
 local lint = require "moonsmack.runtime.lint"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local script = require "moonsmack.runtime.script"
@@ -24,7 +25,7 @@ function shape.check(value, what, fields, key)
   if type(value) ~= "table" then
     shape.refuse(key, "%s must be a table, not %s", what, value == nil and "nil" or "a " .. type(value))
   end
-  for _, name in ipairs(names.sorted(value)) do
+  for _, name in ipairs(maps.keys(value)) do
     if not fields[name] then
       shape.refuse(name, '%s has no key "%s"%s', what, tostring(name), names.hint(name, fields))
     elseif not fields[name]:find(type(value[name]), 1, true) then
@@ -32,7 +33,7 @@ function shape.check(value, what, fields, key)
       shape.refuse(name, '"%s" in %s must be a %s, not a %s', name, what, wanted, type(value[name]))
     end
   end
-  for _, name in ipairs(names.sorted(fields)) do
+  for _, name in ipairs(maps.keys(fields)) do
     if value[name] == nil and fields[name]:find "!$" then
       shape.refuse(key, '%s needs "%s"', what, name)
     end

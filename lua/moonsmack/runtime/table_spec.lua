@@ -3,7 +3,7 @@ local C = require "moonsmack.core"
 local data_files = require "moonsmack.runtime.data_files"
 local dialects = require "moonsmack.runtime.dialects"
 local dictionary = require "moonsmack.runtime.dictionary"
-local files = require "moonsmack.support.files"
+local digest = require "moonsmack.support.digest"
 local problem = require "moonsmack.support.problem"
 local scheduler = require "moonsmack.runtime.scheduler"
 local script = require "moonsmack.runtime.script"
@@ -74,7 +74,7 @@ local function read(given, workload)
   self.schema = self.name:match "^([^.]+)%.."
   self.bare_name = self.name:sub(self.schema and #self.schema + 2 or 1)
   self.quoted = (self.schema and self.dialect.quote(self.schema) .. "." or "") .. self.dialect.quote(self.bare_name)
-  self.key = tonumber(files.sha256(self.name):sub(1, 12), 16)
+  self.key = tonumber(digest.sha256(self.name):sub(1, 12), 16)
   return self
 end
 
@@ -157,7 +157,7 @@ function TableSpec:fingerprint()
   for _, id in ipairs(self.rows > 0 and { 1, math.ceil(self.rows / 2), self.rows } or {}) do
     script.call(("row of table %s"):format(self.name), self.make_rows, self, id, id, add_row)
   end
-  return files.sha256(table.concat(parts, "\1")):sub(1, 20)
+  return digest.sha256(table.concat(parts, "\1")):sub(1, 20)
 end
 
 --- The table and its column list, as a bulk load names them.

@@ -10,7 +10,7 @@ local dictionary = require "moonsmack.runtime.dictionary"
 local figures = require "moonsmack.runtime.figures"
 local lint = require "moonsmack.runtime.lint"
 local mail = require "moonsmack.runtime.mail"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local scheduler = require "moonsmack.runtime.scheduler"
 
 --- One start of a group.
@@ -59,7 +59,7 @@ local LOGINS_AT_ONCE = 16
 ---@return Team
 function Team.new(workload, settings, phase, ids)
   local self = setmetatable({ workload = workload, phase = phase, group = workload.groups[phase.group] }, Team)
-  self.settings = names.merged(settings, { rate = phase.rate })
+  self.settings = maps.merged(settings, { rate = phase.rate })
   self.handle, self.figures = C.ms_team_new(), figures.set(phase.id)
   self.stage, self.failed, self.traffic = "connecting", false, Traffic.new()
   self.starts_at, self.ends_at, self.give_up_at = math.huge, math.huge, math.huge
@@ -74,7 +74,7 @@ end
 ---@param kind string
 ---@param fields table
 function Team:tell_agent(kind, fields)
-  mail.post(mail.AGENT, names.merged(fields, { kind = kind, phase = self.phase.id, thread = C.ms_thread_self() }))
+  mail.post(mail.AGENT, maps.merged(fields, { kind = kind, phase = self.phase.id, thread = C.ms_thread_self() }))
 end
 
 ---@param db smack.Connection
@@ -189,7 +189,7 @@ function Team:unsent()
     end
   end
   local left, unsent = has_rounds and C.ms_team_count_unsent(self.handle) or 0, {}
-  for _, name in ipairs(names.sorted(weights)) do
+  for _, name in ipairs(maps.keys(weights)) do
     unsent[name] = math.min(math.floor(left * weights[name] / total + 0.5), left)
     left, total = left - unsent[name], total - weights[name]
   end
@@ -215,7 +215,7 @@ function Team:run()
   self:await("connecting", 0)
   if self.clients[1]:attend(dictionary.load_all) then
     collectgarbage()
-    local digests = context.job.ranks > 1 and names.merged(dictionary.digests(), lint.digests()) or {}
+    local digests = context.job.ranks > 1 and maps.merged(dictionary.digests(), lint.digests()) or {}
     self:tell_agent("ready", {
       digests = digests,
       server = self.server,

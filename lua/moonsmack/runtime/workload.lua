@@ -4,7 +4,7 @@ local address = require "moonsmack.runtime.address"
 local context = require "moonsmack.runtime.context"
 local environment = require "moonsmack.runtime.environment"
 local lint = require "moonsmack.runtime.lint"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local options = require "moonsmack.runtime.options"
 local problem = require "moonsmack.support.problem"
 local script = require "moonsmack.runtime.script"
@@ -130,7 +130,7 @@ function Workload.load(job)
   local hooks = run_file(job)
   shape.check(hooks, "what the workload returns", FIELDS)
   local self = setmetatable({ hooks = hooks, groups = read_groups(hooks) }, Workload)
-  self.group_names, self.settings = names.sorted(self.groups), Workload.read_settings(hooks)
+  self.group_names, self.settings = maps.keys(self.groups), Workload.read_settings(hooks)
   self.options = options.declare(hooks.options)
   self.opt = options.values(self.options, job)
   if job.command == "describe" then
@@ -166,7 +166,7 @@ end
 ---@param params? table
 ---@return smack.Me
 function Workload.me(group, id, clients, params)
-  return { id = id, clients = clients, group = group, slot = 1, params = names.merged(params) }
+  return { id = id, clients = clients, group = group, slot = 1, params = maps.merged(params) }
 end
 
 --- For tables, `main` and `check`: where the first client of a group goes.

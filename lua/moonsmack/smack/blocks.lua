@@ -1,6 +1,7 @@
 -- Writes the clients, tables, dictionaries and queries of a file as Lua.
 local Writer = require "moonsmack.smack.writer"
 local gen_data = require "moonsmack.smack.gen_data"
+local maps = require "moonsmack.support.maps"
 local lpeg = require "lpeg"
 local names = require "moonsmack.support.names"
 local sql = require "moonsmack.smack.sql"
@@ -147,7 +148,7 @@ end
 local function one_of(model, definition, key, choices)
   local attribute = definition.by_key[key]
   if not attribute then
-    model.source:fail(definition.at, "the dictionary has no %s; add one of %s", key, names.join(names.sorted(choices)))
+    model.source:fail(definition.at, "the dictionary has no %s; add one of %s", key, names.join(maps.keys(choices)))
   elseif not choices[attribute.value] then
     model.source:fail(attribute.value_at, "there is no such %s%s", key, names.hint(attribute.value, choices))
   end
@@ -196,7 +197,7 @@ local ORDERS = { rand = "random", seq = "sequential", unique = "unique" }
 ---@param definition Definition
 function blocks.dictionary(out, model, definition)
   local order = ORDERS[one_of(model, definition, "type", ORDERS)]
-  local kind = one_of(model, definition, "source_type", names.set { "file", "list", "template" })
+  local kind = one_of(model, definition, "source_type", maps.set { "file", "list", "template" })
   local source, fields = definition.by_key.source, { type = ("order = %q"):format(order) }
   local first = { "name = " .. quote(definition.name) }
   if order == "unique" then

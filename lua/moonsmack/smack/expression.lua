@@ -1,5 +1,6 @@
 -- The values in `main`, as Lua. One Scope follows one process's variables through its statements.
 local Writer = require "moonsmack.smack.writer"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 
 ---@class Value
@@ -116,7 +117,7 @@ end
 ---@return Value
 function Scope:value(terms)
   if #terms == 1 then
-    return names.merged(self:term(terms[1]), { at = terms[1].at })
+    return maps.merged(self:term(terms[1]), { at = terms[1].at })
   end
   ---@type string[], string?
   local parts, constant = {}, ""

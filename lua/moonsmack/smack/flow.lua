@@ -1,5 +1,6 @@
 -- Untangles `main`. In the original, each init() forks a process that runs the later statements of
 -- its client and all assignments, and each create_threads() forks workers until collect_threads().
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 
 --- Statements that every worker runs.
@@ -21,7 +22,7 @@ for _, name in ipairs { "init", "connect", "disconnect", "unload_query_barrel", 
 end
 METHODS.run_check_result = false
 
-local NEEDS_CONNECTION = names.set { "query", "run_save_result", "unload_query_barrel" }
+local NEEDS_CONNECTION = maps.set { "query", "run_save_result", "unload_query_barrel" }
 local MOST_STEPS = 100000 -- assignments repeat in every process
 
 ---@param model Model
@@ -117,7 +118,7 @@ function flow.processes(model, statements)
       check_call(model, statement)
     end
     if statement.method == "init" then
-      local process = { client = model.current.client[statement.client], steps = names.merged(assignments) }
+      local process = { client = model.current.client[statement.client], steps = maps.merged(assignments) }
       table.insert(process.steps, statement)
       by_client[statement.client] = own or {}
       table.insert(by_client[statement.client], process)

@@ -1,6 +1,6 @@
 -- The syntax of Super Smack's language. Every node has `at`, its position in the text.
 local lpeg = require "lpeg"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 
 local P, R, S = lpeg.P, lpeg.R, lpeg.S
 local C, Cg, Cp, Cs, Ct, Cmt = lpeg.C, lpeg.Cg, lpeg.Cp, lpeg.Cs, lpeg.Ct, lpeg.Cmt
@@ -46,10 +46,10 @@ local grammar = {}
 
 ---@type table<string, table<string, boolean>>
 grammar.KEYS = {
-  client = names.set { "user", "pass", "host", "db", "port", "socket", "query_barrel" },
-  table = names.set { "client", "create", "alter", "min_rows", "data_file", "gen_data_file" },
-  dictionary = names.set { "type", "source_type", "source", "delim", "file_size_equiv" },
-  query = names.set { "query", "type", "has_result_set", "parsed" },
+  client = maps.set { "user", "pass", "host", "db", "port", "socket", "query_barrel" },
+  table = maps.set { "client", "create", "alter", "min_rows", "data_file", "gen_data_file" },
+  dictionary = maps.set { "type", "source_type", "source", "delim", "file_size_equiv" },
+  query = maps.set { "query", "type", "has_result_set", "parsed" },
 }
 
 local TYPOGRAPHIC = 'this is a typographic quote, as web pages and word processors make; replace each with a plain "'

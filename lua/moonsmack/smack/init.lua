@@ -6,7 +6,7 @@ local Writer = require "moonsmack.smack.writer"
 local blocks = require "moonsmack.smack.blocks"
 local flow = require "moonsmack.smack.flow"
 local grammar = require "moonsmack.smack.grammar"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local problem = require "moonsmack.support.problem"
 
 local smack = { LIMIT_MIB = Source.LIMIT_MIB }
@@ -68,7 +68,7 @@ local function write_helpers(port, out)
   if port.saves_by_name then
     out:blank()
     out:open "local saved = {"
-    for _, name in ipairs(names.sorted(port.model.current.query)) do
+    for _, name in ipairs(maps.keys(port.model.current.query)) do
       local call = ProcessWriter.save_call(port.model, port.model.current.query[name], "file")
       out:line("%s = function(db, file) %s end,", Writer.key(name), call)
     end
@@ -88,7 +88,7 @@ local function write_heading(port, out, file_name)
   if next(port.needs.arguments) then
     out:blank()
   end
-  for _, number in ipairs(names.sorted(port.needs.arguments)) do
+  for _, number in ipairs(maps.keys(port.needs.arguments)) do
     local argument = port.needs.arguments[number]
     local setting = argument.setting and (", %q"):format(argument.setting) or ""
     out:line("%s%s = smack.argument(%d%s)", Writer.declaration(argument.lua), argument.lua, number, setting)

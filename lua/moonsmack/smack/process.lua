@@ -3,7 +3,7 @@
 local Scope = require "moonsmack.smack.expression"
 local Writer = require "moonsmack.smack.writer"
 local blocks = require "moonsmack.smack.blocks"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 
 --- What the processes of one file share.
 ---@class Port
@@ -229,7 +229,7 @@ function ProcessWriter:section(section)
   scope.has_result = true
 end
 
-local USES_DB = names.set { "query", "run_save_result" }
+local USES_DB = maps.set { "query", "run_save_result" }
 
 --- The caller connects only when it has something to send.
 ---@param statement Statement

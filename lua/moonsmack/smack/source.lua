@@ -1,6 +1,7 @@
 -- The text of a .smack file, and messages that point into it.
 local files = require "moonsmack.support.files"
 local problem = require "moonsmack.support.problem"
+local strings = require "moonsmack.support.strings"
 
 ---@class Remark
 ---@field kind "warning"|"note" a doubt about the file, or a place where the port differs on purpose
@@ -64,17 +65,11 @@ function Source:line_of(position)
   end, position)
 end
 
----@param text string
----@return integer
-local function characters(text)
-  return #text:gsub("[\128-\191]", "")
-end
-
 ---@param position integer
 ---@return string
 function Source:place(position)
   local line = self:line_of(position)
-  return ("%s:%d:%d"):format(self.name, line, characters(self.text:sub(self.line_starts[line], position - 1)) + 1)
+  return ("%s:%d:%d"):format(self.name, line, strings.width(self.text:sub(self.line_starts[line], position - 1)) + 1)
 end
 
 --- The line, less any password, and under it a mark at the position.

@@ -1,7 +1,7 @@
 -- Lua source text: quoting, names, indentation, and the original's comments in their places.
 local Source = require "moonsmack.smack.source"
-local json = require "moonsmack.results.json"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
+local strings = require "moonsmack.support.strings"
 
 local KEYWORDS = {}
 for word in
@@ -10,8 +10,7 @@ for word in
 do
   KEYWORDS[word] = true
 end
-local OUR_NAMES =
-  names.set { "smack", "db", "opt", "me", "control", "var", "fire", "result", "figure", "more", "saved" }
+local OUR_NAMES = maps.set { "smack", "db", "opt", "me", "control", "var", "fire", "result", "figure", "more", "saved" }
 local ESCAPES = { ["\\"] = "\\\\", ['"'] = '\\"', ["\n"] = "\\n", ["\t"] = "\\t" }
 local MOST_LOCALS = 40 -- a function can reach only 60
 local MOST_JOINED, WIDEST_LINE = 20, 100
@@ -56,7 +55,7 @@ end
 ---@param text string
 ---@return string
 function Writer.quote(text)
-  local is_utf8 = json.utf8(text) == text
+  local is_utf8 = strings.utf8(text) == text
   if is_utf8 and text:find "^[^\n].*\n." and not text:find "[%z\1-\8\11-\31\127]" and not text:find "]=*]" then
     return text:find "]$" and "[=[" .. text .. "]=]" or "[[" .. text .. "]]"
   end

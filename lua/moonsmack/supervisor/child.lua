@@ -2,6 +2,7 @@
 local C = require "moonsmack.core"
 local agent = require "moonsmack.runtime.agent"
 local link = require "moonsmack.support.link"
+local signals = require "moonsmack.support.signals"
 
 --- The processes that make one run's load. Here there is one.
 ---@class Crew
@@ -19,7 +20,7 @@ local link = require "moonsmack.support.link"
 local Child = {}
 Child.__index = Child
 
-local SIGKILL, SIGNAL_STATUS_BASE = 9, 128
+local SIGNAL_STATUS_BASE = 128
 
 ---@param job Job
 ---@return Child
@@ -57,7 +58,7 @@ end
 
 function Child:dismiss()
   if not self.status then
-    C.ms_signal(self.pid, SIGKILL)
+    C.ms_signal(self.pid, signals.KILL)
     self.status = C.ms_reap(self.pid, true)
   end
   C.ms_link_close(self.fd)

@@ -2,8 +2,8 @@
 -- it and a child of its own.
 local C = require "moonsmack.core"
 local Child = require "moonsmack.supervisor.child"
+local maps = require "moonsmack.support.maps"
 local mpi = require "moonsmack.supervisor.mpi"
-local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
 
@@ -68,7 +68,7 @@ local function start_part(order, read_own)
     problem.usage("its %s differs from rank 0's workload", file.name)
   end
   return Child.start(
-    names.merged(order.job, { rank = mpi.rank, file = names.merged(order.job.file, { folder = file.folder }) })
+    maps.merged(order.job, { rank = mpi.rank, file = maps.merged(order.job.file, { folder = file.folder }) })
   )
 end
 
@@ -77,7 +77,7 @@ end
 function Cluster.follow(read_own)
   local child, serial, awaited_starts, leave_at = nil, 0, 0, math.huge
   local function report(message)
-    mpi.send(0, names.merged(message, { rank = mpi.rank, serial = serial }))
+    mpi.send(0, maps.merged(message, { rank = mpi.rank, serial = serial }))
   end
   while C.ms_now() < leave_at do
     local order = mpi.receive()

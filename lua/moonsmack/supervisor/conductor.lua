@@ -2,7 +2,7 @@
 -- ("go", then samples and "done") and hang up ("release", then "closed"), all in step.
 local C = require "moonsmack.core"
 local Ledger = require "moonsmack.supervisor.ledger"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local problem = require "moonsmack.support.problem"
 
 --- Shown what happens as it happens. Each method is optional.
@@ -54,7 +54,7 @@ end
 ---@param ... string stages
 ---@return PhaseAccount[]
 function Conductor:phases_in(...)
-  local wanted, found = names.set { ... }, {}
+  local wanted, found = maps.set { ... }, {}
   for id, phase in ipairs(self.ledger.phases) do
     found[#found + 1] = wanted[self.stages[id]] and phase or nil
   end
@@ -116,7 +116,7 @@ function handlers.ready(run, message)
     end
   end
   run.ledger.server = message.server or run.ledger.server
-  run.ledger.transports = names.merged(run.ledger.transports, message.transports)
+  run.ledger.transports = maps.merged(run.ledger.transports, message.transports)
   if run:is_last(message) then
     run.stages[message.phase] = "ready"
     if #run:phases_in "connecting" == 0 and not run.give_up_at then
@@ -263,7 +263,7 @@ function Conductor.run(crew, observer, remote, on_progress)
   end
   crew:send_all { kind = "finish" }
   local last_moment = C.ms_now() + LONGEST_FINISH_S
-  while #names.sorted(self.finals) < crew.size and C.ms_now() < last_moment do
+  while #maps.keys(self.finals) < crew.size and C.ms_now() < last_moment do
     self:take_message()
   end
   for rank = 1, crew.size - 1 do

@@ -1,6 +1,6 @@
 -- A sweep's points and the order of its runs.
-local files = require "moonsmack.support.files"
-local names = require "moonsmack.support.names"
+local digest = require "moonsmack.support.digest"
+local maps = require "moonsmack.support.maps"
 local problem = require "moonsmack.support.problem"
 local units = require "moonsmack.support.units"
 
@@ -69,7 +69,7 @@ function grid.points(axes, repeats)
     local wider = {}
     for _, point in ipairs(points) do
       for _, value in ipairs(axis.values) do
-        wider[#wider + 1] = names.merged(point, { [axis.key] = value })
+        wider[#wider + 1] = maps.merged(point, { [axis.key] = value })
       end
     end
     points = wider
@@ -86,9 +86,9 @@ function grid.turns(count, repeats, seed)
   local turns = {}
   for round = 1, repeats do
     for point = 1, count do
-      local digest = files.sha256(("%.0f %d %d"):format(seed, round, point))
+      local hash = digest.sha256(("%.0f %d %d"):format(seed, round, point))
       turns[#turns + 1] =
-        { point = point, ["repeat"] = round, seed = tonumber(digest:sub(1, 11), 16), order = digest:sub(12) }
+        { point = point, ["repeat"] = round, seed = tonumber(hash:sub(1, 11), 16), order = hash:sub(12) }
     end
   end
   table.sort(turns, function(a, b)

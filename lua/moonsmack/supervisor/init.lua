@@ -7,9 +7,10 @@ local Conductor = require "moonsmack.supervisor.conductor"
 local Ledger = require "moonsmack.supervisor.ledger"
 local RemoteHost = require "moonsmack.supervisor.remote_host"
 local Sandbox = require "moonsmack.supervisor.sandbox"
+local digest = require "moonsmack.support.digest"
 local files = require "moonsmack.support.files"
+local maps = require "moonsmack.support.maps"
 local mpi = require "moonsmack.supervisor.mpi"
-local names = require "moonsmack.support.names"
 local outcome = require "moonsmack.supervisor.outcome"
 local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
@@ -52,7 +53,7 @@ end
 
 ---@return integer
 function Supervisor.random_seed()
-  return tonumber(files.random_hex(4), 16) % 1e9
+  return tonumber(digest.random(4), 16) % 1e9
 end
 
 ---@param run Conductor
@@ -84,13 +85,13 @@ end
 ---@param job Job
 ---@return CheckedJob
 function Supervisor:check(job)
-  job = names.merged(job, { rank = 0, ranks = 1 })
+  job = maps.merged(job, { rank = 0, ranks = 1 })
   local seed = { seed = Supervisor.random_seed() }
-  local look = names.merged(job, { command = "describe", settings = names.merged(settings.DEFAULTS, seed, job.given) })
+  local look = maps.merged(job, { command = "describe", settings = maps.merged(settings.DEFAULTS, seed, job.given) })
   local run = Conductor.run(Child.start(look), self.observer)
   raise_unless_done(run)
   local description = run.description --[[@as Description]]
-  job.settings = names.merged(settings.DEFAULTS, seed, description.settings, job.given)
+  job.settings = maps.merged(settings.DEFAULTS, seed, description.settings, job.given)
   if job.file.sysbench then
     sysbench_jobs.settle(job)
   end
@@ -137,9 +138,9 @@ end
 ---@return Conductor
 ---@return Job
 function Supervisor:conduct(checked, changes, on_progress)
-  local job = names.merged(checked.job, changes)
+  local job = maps.merged(checked.job, changes)
   if job.where.sandbox then
-    job.where = names.merged(job.where, { target = self:sandbox(job.where.sandbox).address })
+    job.where = maps.merged(job.where, { target = self:sandbox(job.where.sandbox).address })
     job.reload = job.reload or "stale"
   end
   local remote = job.command == "run" and job.server_shell and RemoteHost.start(job.server_shell) or nil
@@ -170,7 +171,7 @@ local function draft_keeper(checked, started_at, draft_path)
   return function(run, job)
     if C.ms_now() >= next_at then
       local began, failure = os.clock(), { message = "the run was cut short, as when a rank is killed" }
-      local so_far = names.merged(run, { failure = failure, is_draft = true })
+      local so_far = maps.merged(run, { failure = failure, is_draft = true })
       files.replace(
         draft_path,
         record.to_json(outcome.record(job, checked.description, checked.gates, so_far, started_at))
@@ -207,7 +208,7 @@ end
 ---@return Record
 function Supervisor.failed_record(job, message)
   local never = { ledger = Ledger.new(1), finals = {}, peak_clients = 0, failure = { message = message } }
-  job = names.merged({ settings = names.merged(settings.DEFAULTS, job.given) }, job)
+  job = maps.merged({ settings = maps.merged(settings.DEFAULTS, job.given) }, job)
   return outcome.record(
     job,
     { values = job.set, options = {}, settings = {}, thresholds = {} },

@@ -1,7 +1,7 @@
 -- Adds up what a run's processes report, and makes the record from it.
 local Timeline = require "moonsmack.supervisor.timeline"
 local histogram = require "moonsmack.results.histogram"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local tally = require "moonsmack.results.tally"
 
 --- Times count from the start of the run's first window.
@@ -166,7 +166,7 @@ end
 ---@return table[]
 function Ledger:errors()
   local errors = {}
-  for index, code in ipairs(names.sorted(self.sections.errors)) do
+  for index, code in ipairs(maps.keys(self.sections.errors)) do
     errors[index] = { code = code, count = self.sections.errors[code].amount, message = self.messages[code] }
   end
   return errors
@@ -202,7 +202,7 @@ function Ledger:close(is_draft)
   table.sort(self.outages, function(a, b)
     return a.start_s < b.start_s
   end)
-  local transports = names.sorted(self.transports)
+  local transports = maps.keys(self.transports)
   result.outages, result.server = self.outages, self.server
   result.server.transport = #transports > 1 and "mixed" or transports[1]
   return result, --[[@as Record]]

@@ -1,6 +1,6 @@
 -- Puts a finished run's record together: what was asked, what was measured, and what to make of it.
-local files = require "moonsmack.support.files"
-local names = require "moonsmack.support.names"
+local digest = require "moonsmack.support.digest"
+local maps = require "moonsmack.support.maps"
 local record = require "moonsmack.results.record"
 local resources = require "moonsmack.supervisor.resources"
 local thresholds = require "moonsmack.results.thresholds"
@@ -14,7 +14,7 @@ local outcome = {}
 ---@param values table<string, any>
 ---@return table<string, any>
 function outcome.public_options(values)
-  local shown = names.merged(values)
+  local shown = maps.merged(values)
   for name, value in pairs(values) do
     local lower = name:lower()
     if type(value) == "string" and (lower:find "passw" or lower:find "pass$" or lower:find "secret") then
@@ -42,7 +42,7 @@ local function config_of(job, description, run)
   end
   return {
     workload = job.file.name,
-    workload_sha256 = files.sha256(job.file.text),
+    workload_sha256 = digest.sha256(job.file.text),
     options = outcome.public_options(description.values),
     args = job.args,
     target = sandbox and (sandbox == "mysql" and "sandbox" or "sandbox:" .. sandbox) or url.format(place),

@@ -4,6 +4,8 @@ local ffi = require "ffi"
 local C = require "moonsmack.core"
 local files = require "moonsmack.support.files"
 local hosts = require "moonsmack.results.hosts"
+local maps = require "moonsmack.support.maps"
+local signals = require "moonsmack.support.signals"
 
 ---@class RemoteHost
 ---@field folder string
@@ -19,7 +21,6 @@ RemoteHost.__index = RemoteHost
 
 local READING = "echo '<reading>'; cat /proc/sys/kernel/hostname /proc/uptime /proc/stat; echo '</reading>'\n"
 local LOGIN_LIMIT_S, READING_LIMIT_S = 5, 1
-local SIGKILL = 9
 
 --- Waits for the readings that have been asked for, and returns those that came and all the output.
 ---@param seconds number
@@ -75,12 +76,12 @@ function RemoteHost:finish()
   local readings = self.fault and {} or self:await(READING_LIMIT_S)
   for index = 2, #readings == self.asked and #readings - 1 or 0, 2 do
     local before, after = self:parse(readings[index]), self:parse(readings[index + 1])
-    self.change = before and after and hosts.add_change(self.change or {}, before, after)
+    self.change = before and after and maps.add_change(self.change or {}, before, after)
   end
   self.fault = self.fault or not self.change and self.asked > 1 and "it gave no readings of /proc/stat" or nil
   C.ms_link_close(self.input)
   if self.pid > 0 and not self.status then
-    C.ms_signal(-self.pid, SIGKILL)
+    C.ms_signal(-self.pid, signals.KILL)
     C.ms_reap(self.pid, true)
   end
   C.ms_remove_tree(self.folder)

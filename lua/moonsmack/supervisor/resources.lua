@@ -1,6 +1,6 @@
 -- The parts of the record that say what a run used: `client`, `network`, `hosts` and the server's share.
 local hosts = require "moonsmack.results.hosts"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local tally = require "moonsmack.results.tally"
 local verdict = require "moonsmack.results.verdict"
 
@@ -44,7 +44,7 @@ end
 local function network_of(usages, server, result)
   local sum = {}
   for _, usage in ipairs(usages) do
-    hosts.add_change(sum, {}, usage.traffic or {})
+    maps.add_change(sum, {}, usage.traffic or {})
   end
   if not sum.packets_sent then
     return {}
@@ -71,9 +71,9 @@ end
 ---@param result Record
 ---@param own Figures
 local function judge_rank(host, final, result, own)
-  local part = names.merged(result, { total = own, client = resources.client({ final.usage }, own), hosts = { host } })
+  local part = maps.merged(result, { total = own, client = resources.client({ final.usage }, own), hosts = { host } })
   part.config =
-    names.merged(result.config, { clients = math.ceil((result.config.clients - host.rank) / result.config.ranks) })
+    maps.merged(result.config, { clients = math.ceil((result.config.clients - host.rank) / result.config.ranks) })
   part.network = network_of({ final.usage }, final.server, part)
   part.hosts[2] = result.hosts[#result.hosts].role == "server" and result.hosts[#result.hosts] or nil
   host.ok, host.per_s, host.busy, host.verdict = own.ok, own.per_s, part.client.busy, verdict.of(part)
@@ -85,7 +85,7 @@ function resources.add_to(result, run)
   local usages, first = {}, run.finals[0] or {}
   local queries_per_s = result.total.queries > 0 and per(result.total.queries, result.duration_s or 0) or nil
   result.hosts = {}
-  for _, rank in ipairs(names.sorted(run.finals)) do
+  for _, rank in ipairs(maps.keys(run.finals)) do
     local final = run.finals[rank]
     local usage = final.usage
     if usage and usage.wall_s then

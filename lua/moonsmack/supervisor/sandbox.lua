@@ -3,9 +3,11 @@
 local ffi = require "ffi"
 local C = require "moonsmack.core"
 local cores = require "moonsmack.support.cores"
+local digest = require "moonsmack.support.digest"
 local files = require "moonsmack.support.files"
 local link = require "moonsmack.support.link"
 local problem = require "moonsmack.support.problem"
+local signals = require "moonsmack.support.signals"
 
 --- How to make one engine's server.
 ---@class Recipe
@@ -37,7 +39,6 @@ Sandbox.__index = Sandbox
 local START_LIMIT_S, STOP_LIMIT_S, POLL_S = 120, 2, 0.02
 local TRIES = 3 -- another program may take the port before the server does
 local LONGEST_FOLDER = 85 -- a socket's path has room for 107 bytes
-local SIGKILL = 9
 
 ---@class Keeper
 ---@field fd integer
@@ -115,7 +116,7 @@ function Keeper:clean_up()
     while C.ms_reap(self.running, false) < 0 and C.ms_now() < give_up_at do
       C.ms_pause(POLL_S / 4)
     end
-    C.ms_signal(-self.running, SIGKILL)
+    C.ms_signal(-self.running, signals.KILL)
     C.ms_reap(self.running, true)
   end
   for _ = 1, TRIES do -- a child that is still dying may add a file
@@ -148,7 +149,7 @@ end
 ---@return Sandbox
 function Sandbox.start(engine, options, cpus)
   local recipe = require("moonsmack.supervisor.sandbox_" .. engine)
-  local site = { folder = files.make_private_folder "moonsmack-", password = files.random_hex(16), options = options }
+  local site = { folder = files.make_private_folder "moonsmack-", password = digest.random(16), options = options }
   site.cpus = cpus
   local pid, fd = link.fork(function(supervisor)
     keep(supervisor, site, recipe)

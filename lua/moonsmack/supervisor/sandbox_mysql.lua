@@ -4,9 +4,8 @@ local C = require "moonsmack.core"
 local files = require "moonsmack.support.files"
 local problem = require "moonsmack.support.problem"
 local shell = require "moonsmack.support.shell"
+local signals = require "moonsmack.support.signals"
 local url = require "moonsmack.support.url"
-
-local SIGKILL = 9
 
 -- Without name lookups "localhost" means the socket, which only the folder's owner can reach, so there
 -- the password may also be left out.
@@ -43,7 +42,7 @@ end
 ---@type Recipe
 return {
   ready = "ready for connections",
-  stop_signal = SIGKILL,
+  stop_signal = signals.KILL,
 
   set_up = function(site)
     files.replace(site.folder .. "/accounts.sql", ACCOUNTS:format(site.password, site.password))

@@ -4,9 +4,9 @@ local C = require "moonsmack.core"
 local files = require "moonsmack.support.files"
 local problem = require "moonsmack.support.problem"
 local shell = require "moonsmack.support.shell"
+local signals = require "moonsmack.support.signals"
 local url = require "moonsmack.support.url"
 
-local SIGQUIT = 3 -- ends it at once, and still frees its shared memory
 local DEBIAN_HOME = "/usr/lib/postgresql"
 
 --- From the newest of Debian's versions, if it is not on PATH.
@@ -35,7 +35,7 @@ end
 ---@type Recipe
 return {
   ready = "ready to accept connections",
-  stop_signal = SIGQUIT,
+  stop_signal = signals.QUIT, -- ends it at once, and still frees its shared memory
   address = address,
 
   set_up = function(site)

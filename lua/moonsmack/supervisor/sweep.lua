@@ -2,11 +2,12 @@
 local C = require "moonsmack.core"
 local Supervisor = require "moonsmack.supervisor"
 local files = require "moonsmack.support.files"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local points = require "moonsmack.results.points"
 local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
 local shell = require "moonsmack.support.shell"
+local signals = require "moonsmack.support.signals"
 local units = require "moonsmack.support.units"
 
 ---@class SweepPoint
@@ -26,8 +27,6 @@ local units = require "moonsmack.support.units"
 ---@field hook_failed? boolean
 local Sweep = {}
 Sweep.__index = Sweep
-
-local SIGINT = 2
 
 ---@param fields table
 ---@return Sweep
@@ -74,7 +73,7 @@ function Sweep:run_hook(which, point, turn)
   local values = { ["repeat"] = turn["repeat"], seed = ("%.0f"):format(turn.seed) }
   values.result = which == "after" and self.folder:run_path(turn) or nil
   values.sandbox_socket = engine and self.supervisor:sandbox(engine).address.socket
-  for key, value in pairs(names.merged(values, point.params)) do
+  for key, value in pairs(maps.merged(values, point.params)) do
     local name = "MOONSMACK_" .. key:upper():gsub("[^%w]", "_")
     exports[#exports + 1] = ("export %s=%s\n"):format(name, shell.quote(tostring(value)))
   end
@@ -85,7 +84,7 @@ function Sweep:run_hook(which, point, turn)
   end
   self.progress:clear()
   local status = os.execute(("%sexec sh -c %s >&2"):format(table.concat(exports), shell.quote(self[which])))
-  if status == SIGINT or C.ms_interrupted() then
+  if status == signals.INT or C.ms_interrupted() then
     problem.raise(problem.INTERRUPTED, "interrupted")
   end
   return status ~= 0 and ("the --%s command failed"):format(which) or nil
@@ -99,10 +98,10 @@ function Sweep:measure(point, turn)
   if fault then
     return Supervisor.failed_record(point.checked and point.checked.job or point.job, fault)
   end
-  local checked = names.merged(point.checked)
-  checked.job = names.merged(
+  local checked = maps.merged(point.checked)
+  checked.job = maps.merged(
     checked.job,
-    { settings = names.merged(checked.job.settings, { seed = point.job.given.seed or turn.seed }) }
+    { settings = maps.merged(checked.job.settings, { seed = point.job.given.seed or turn.seed }) }
   )
   local result = self.supervisor:run(checked, self.folder:file "unfinished.json")
   os.remove(self.folder:file "unfinished.json")

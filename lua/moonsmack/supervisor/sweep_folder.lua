@@ -1,8 +1,10 @@
 -- A folder of runs. Each is saved as it ends, so the same plan can be taken up again.
 local csv = require "moonsmack.results.csv"
+local digest = require "moonsmack.support.digest"
 local files = require "moonsmack.support.files"
 local html = require "moonsmack.results.html"
 local json = require "moonsmack.results.json"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
@@ -48,7 +50,7 @@ end
 function SweepFolder:agree(parts, seed)
   local path, digests, changed = self:file "plan.json", {}, {}
   for name, text in pairs(parts) do
-    digests[name] = files.sha256(text):sub(1, 8)
+    digests[name] = digest.sha256(text):sub(1, 8)
   end
   self:create()
   if not files.exists(path) then
@@ -58,7 +60,7 @@ function SweepFolder:agree(parts, seed)
   if type(plan.digests) ~= "table" or type(plan.seed) ~= "number" then
     problem.usage("%s is not a sweep's plan", path)
   end
-  for _, name in ipairs(names.sorted(names.merged(plan.digests, digests))) do
+  for _, name in ipairs(maps.keys(maps.merged(plan.digests, digests))) do
     changed[#changed + 1] = plan.digests[name] ~= digests[name] and name or nil
   end
   if #changed > 0 then

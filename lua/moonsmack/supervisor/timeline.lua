@@ -1,6 +1,6 @@
 -- One entry for each second of a run. Only the seconds still being reported keep their histograms.
 local histogram = require "moonsmack.results.histogram"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local tally = require "moonsmack.results.tally"
 
 ---@class Timeline
@@ -66,7 +66,7 @@ function Timeline:add(sample, sum, windows_end)
   for _, second in ipairs(self.reached) do
     complete = math.min(complete, second)
   end
-  for _, second in ipairs(names.sorted(self.open)) do
+  for _, second in ipairs(maps.keys(self.open)) do
     slot = self.open[second]
     if second <= complete and second - 1 < windows_end - SHORTEST_ENTRY_S then
       self.open[second], carried = nil, tally.add(carried, slot.tally)

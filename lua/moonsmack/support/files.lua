@@ -1,6 +1,7 @@
 -- Whole files and folders. Failures are raised as problems that name the path.
 local ffi = require "ffi"
 local C = require "moonsmack.core"
+local digest = require "moonsmack.support.digest"
 local problem = require "moonsmack.support.problem"
 
 local files = {}
@@ -91,35 +92,11 @@ function files.as_text(text, name)
   return (text:gsub("^\239\187\191", ""))
 end
 
----@param count integer
----@return string
-function files.random_hex(count)
-  local bytes = ffi.new("char[?]", count)
-  C.ms_random_bytes(bytes, count)
-  return files.hex(ffi.string(bytes, count))
-end
-
----@param bytes string
----@return string
-function files.hex(bytes)
-  return (bytes:gsub(".", function(byte)
-    return ("%02x"):format(byte:byte())
-  end))
-end
-
----@param text string
----@return string
-function files.sha256(text)
-  local digest = ffi.new "char[32]"
-  C.ms_sha256(text, #text, digest)
-  return files.hex(ffi.string(digest, 32))
-end
-
 --- A name beside `path`, from which a finished file can be renamed into place.
 ---@param path string
 ---@return string
 function files.draft_of(path)
-  return files.join(files.folder_of(path), ".moonsmack-" .. files.random_hex(6))
+  return files.join(files.folder_of(path), ".moonsmack-" .. digest.random(6))
 end
 
 --- Readers see the old file or the new one, never a part. A device or pipe is simply written to.

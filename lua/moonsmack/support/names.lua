@@ -1,44 +1,7 @@
 -- Lists of names, and what a mistyped one was meant to be.
+local maps = require "moonsmack.support.maps"
+
 local names = {}
-
----@param map table
----@return any[]
-function names.sorted(map)
-  local keys = {}
-  for key in pairs(map) do
-    keys[#keys + 1] = key
-  end
-  table.sort(keys, function(a, b)
-    if type(a) == type(b) and (type(a) == "string" or type(a) == "number") then
-      return a < b
-    end
-    return type(a) < type(b)
-  end)
-  return keys
-end
-
----@param list any[]
----@return table<any, boolean>
-function names.set(list)
-  local set = {}
-  for _, name in ipairs(list) do
-    set[name] = true
-  end
-  return set
-end
-
---- A shallow copy of the tables laid over each other; later ones win.
----@param ... table?
----@return table
-function names.merged(...)
-  local result = {}
-  for i = 1, select("#", ...) do
-    for key, value in pairs(select(i, ...) or {}) do
-      result[key] = value
-    end
-  end
-  return result
-end
 
 --- Edits between two words, where swapping neighbours is one.
 ---@param a string
@@ -71,7 +34,7 @@ local LONGEST_COMPARED = 64
 ---@return string?
 function names.nearest(word, known)
   local best, least = nil, #word <= 4 and 2 or 3
-  for _, name in ipairs(#word <= LONGEST_COMPARED and names.sorted(known) or {}) do
+  for _, name in ipairs(#word <= LONGEST_COMPARED and maps.keys(known) or {}) do
     if type(name) == "string" and math.abs(#name - #word) < least then
       local edits = distance(word:lower(), name:lower())
       if edits < least then
@@ -104,7 +67,7 @@ function names.hint(word, known)
   if nearest then
     return ('; did you mean "%s"?'):format(nearest)
   end
-  local choices = names.sorted(known)
+  local choices = maps.keys(known)
   return #choices > 0 and #choices <= MOST_LISTED and "; use " .. names.join(choices) or ""
 end
 

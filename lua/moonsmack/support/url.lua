@@ -1,11 +1,12 @@
 -- A server's address as a URL: mysql://user:password@host:port/database?socket=PATH
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 
 local url = {}
 
 local ENGINES = { mysql = "mysql", mariadb = "mysql", postgres = "postgres", postgresql = "postgres" }
-local PARAMETERS = names.set { "socket", "transport", "tls", "tls_ca", "tls_cert", "tls_key", "user", "password" }
+local PARAMETERS = maps.set { "socket", "transport", "tls", "tls_ca", "tls_cert", "tls_key", "user", "password" }
 
 ---@param text string?
 ---@return string? nil if empty

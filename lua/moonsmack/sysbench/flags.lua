@@ -1,5 +1,6 @@
 -- sysbench's own options, and what they mean here.
 local files = require "moonsmack.support.files"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local units = require "moonsmack.support.units"
@@ -55,7 +56,7 @@ flags.RUN = {
 }
 
 local ALIASES = { num_threads = "threads", max_time = "time", max_requests = "events", tx_rate = "rate" }
-local UNSUPPORTED = names.set {
+local UNSUPPORTED = maps.set {
   "debug",
   "db_debug",
   "mysql_debug",
@@ -131,7 +132,7 @@ end
 ---@return string[] plain
 function flags.parse(words)
   local given, plain = split(words)
-  local run, others = names.merged(flags.RUN), {}
+  local run, others = maps.merged(flags.RUN), {}
   for written, text in pairs(given) do
     local name = ALIASES[written] or written
     if UNSUPPORTED[name] and SWITCHES[text:lower()] ~= false and text ~= "" then
@@ -180,7 +181,7 @@ function flags.address(run, thread)
   else
     place.host, place.port = host, ports[thread % #ports + 1]
   end
-  place.tls = TLS[run.mysql_ssl:lower()] or problem.usage("--mysql-ssl must be %s", names.join(names.sorted(TLS)))
+  place.tls = TLS[run.mysql_ssl:lower()] or problem.usage("--mysql-ssl must be %s", names.join(maps.keys(TLS)))
   place.tls_ca, place.tls_cert, place.tls_key =
     given(run.mysql_ssl_ca), given(run.mysql_ssl_cert), given(run.mysql_ssl_key)
   place.compress = run.mysql_compression

@@ -5,7 +5,7 @@ local files = require "moonsmack.support.files"
 local flags = require "moonsmack.sysbench.flags"
 local jobs = require "moonsmack.sysbench.jobs"
 local legacy = require "moonsmack.sysbench.legacy"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local rand = require "moonsmack.sysbench.rand"
 local report = require "moonsmack.sysbench.report"
 local sql = require "moonsmack.sysbench.sql"
@@ -29,7 +29,7 @@ globals.symbols = {
 
 ---@param declared table
 local function print_options(declared)
-  for _, name in ipairs(names.sorted(declared)) do
+  for _, name in ipairs(maps.keys(declared)) do
     local default = declared[name][2]
     local shown = type(default) == "table" and table.concat(default, ",")
       or default == true and "on"
@@ -64,15 +64,15 @@ end
 ---@return table sysbench
 ---@return fun() unload drops all that the script holds, so that its finalisers run
 function globals.load(script)
-  local sysbench, kept_globals, kept_modules = make_api(script), names.merged(_G), names.merged(package.loaded)
+  local sysbench, kept_globals, kept_modules = make_api(script), maps.merged(_G), maps.merged(package.loaded)
   local symbols = setmetatable(globals.symbols, {
     __index = function(_, name)
       return C[name]
     end,
   })
-  package.loaded.ffi, package.path = names.merged(ffi, { C = symbols }), jobs.search_path()
+  package.loaded.ffi, package.path = maps.merged(ffi, { C = symbols }), jobs.search_path()
   table.insert(package.loaders, 4, table.remove(package.loaders, 3)) -- sysbench's places come before the script's own
-  for name, value in pairs(names.merged(legacy(sysbench), { sysbench = sysbench, ffi = package.loaded.ffi })) do
+  for name, value in pairs(maps.merged(legacy(sysbench), { sysbench = sysbench, ffi = package.loaded.ffi })) do
     rawset(_G, name, value)
   end
   local chunk, fault = load(files.as_text(script.text, script.path), "@" .. script.path, "t")
@@ -92,7 +92,7 @@ end
 ---@param sysbench table
 ---@return table
 function globals.declared_options(sysbench)
-  local declared = names.merged(flags.SCRIPT)
+  local declared = maps.merged(flags.SCRIPT)
   for name, option in pairs(sysbench.cmdline.options or {}) do
     local default, kind = option[2], ARGUMENT_TYPES[option[3]]
     default = type(default) == "table" and table.concat(default, ",") or default

@@ -1,7 +1,8 @@
 -- The supervisor's side of a sysbench script: finding it, and the jobs that run its commands.
+local digest = require "moonsmack.support.digest"
 local files = require "moonsmack.support.files"
 local json = require "moonsmack.results.json"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local problem = require "moonsmack.support.problem"
 
 --- What a WorkloadFile says of the script behind it.
@@ -14,7 +15,7 @@ local problem = require "moonsmack.support.problem"
 
 local jobs = {}
 
-local OUT_OF_SCOPE = names.set { "cpu", "memory", "fileio", "threads", "mutex" }
+local OUT_OF_SCOPE = maps.set { "cpu", "memory", "fileio", "threads", "mutex" }
 
 --- Where sysbench looks for scripts and their modules.
 ---@return string
@@ -42,7 +43,7 @@ function jobs.workload_file(name)
   end
   local path = jobs.find(name) or problem.usage('there is no script "%s" here, or where sysbench keeps them', name)
   local script = { path = path, text = files.read(path, 16), command = "run" }
-  local text = ('return require "moonsmack.sysbench.workload" -- %s'):format(files.sha256(script.text))
+  local text = ('return require "moonsmack.sysbench.workload" -- %s'):format(digest.sha256(script.text))
   return { name = name, path = path, text = text, folder = files.folder_of(path), sysbench = script }
 end
 
@@ -66,8 +67,8 @@ end
 ---@param command string
 ---@return table
 function jobs.for_command(job, command)
-  local file = names.merged(job.file, { sysbench = names.merged(job.file.sysbench, { command = command }) })
-  local settings = names.merged(job.settings, { warmup = 0 })
+  local file = maps.merged(job.file, { sysbench = maps.merged(job.file.sysbench, { command = command }) })
+  local settings = maps.merged(job.settings, { warmup = 0 })
   settings.rate, settings.timeout = nil, nil
   return { command = "run", file = file, given = {}, settings = settings }
 end

@@ -1,6 +1,6 @@
 -- Figures in sysbench's layouts, which other people's scripts parse.
 local histogram = require "moonsmack.results.histogram"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 
 local report = {}
 
@@ -10,7 +10,7 @@ local report = {}
 ---@param fields table time_interval, time_total, threads_running and percentile, and any more to pass on
 ---@return table
 function report.stat(latency, counters, fields)
-  local stat = names.merged(fields, { events = latency and latency.count or 0 })
+  local stat = maps.merged(fields, { events = latency and latency.count or 0 })
   for _, name in ipairs { "reads", "writes", "other", "errors", "reconnects" } do
     stat[name] = counters[name] or 0
   end
@@ -108,7 +108,7 @@ function report.new_histogram(size, least, most)
   end
   function self.print()
     local rows = {}
-    for position, index in ipairs(names.sorted(counts)) do
+    for position, index in ipairs(maps.keys(counts)) do
       rows[position] = { least * math.exp(index * step), counts[index] }
     end
     print(report.bars(rows))

@@ -1,6 +1,6 @@
 -- Follows a run's samples, and calls the script's report hooks or prints what sysbench would.
 local histogram = require "moonsmack.results.histogram"
-local names = require "moonsmack.support.names"
+local maps = require "moonsmack.support.maps"
 local report = require "moonsmack.sysbench.report"
 
 ---@alias Span { from: number, latency: Histogram?, counters: table<string, number> }
@@ -44,7 +44,7 @@ function Reporter:cumulative(now, uses_database)
   local span, hook = self.whole, self.sysbench.hooks.report_cumulative
   if self.sysbench.opt.histogram and self.prints then
     local rows = {}
-    for index, upper_ns in ipairs(span.latency and names.sorted(span.latency.buckets) or {}) do
+    for index, upper_ns in ipairs(span.latency and maps.keys(span.latency.buckets) or {}) do
       rows[index] = { upper_ns / 1e6, span.latency.buckets[upper_ns] }
     end
     print("Latency histogram (values are in milliseconds)\n" .. report.bars(rows) .. "\n ")
@@ -82,7 +82,7 @@ function Reporter:take(sample)
     end
     self.interval = { from = sample.at, counters = {} }
   end
-  if names.set(opt.report_checkpoints)[tostring(sample.second)] then
+  if maps.set(opt.report_checkpoints)[tostring(sample.second)] then
     print(("[ %ds ] Checkpoint report:"):format(sample.second))
     self:cumulative(sample.at, true)
   end

@@ -1,6 +1,7 @@
 -- sysbench.sql: its driver, connections and statements, over our connections.
 local C = require "moonsmack.core"
 local ResultSet = require "moonsmack.sysbench.result_set"
+local maps = require "moonsmack.support.maps"
 local bit = require "bit"
 local ffi = require "ffi"
 local metrics = require "moonsmack.runtime.metrics"
@@ -133,7 +134,7 @@ function Connection:query_row(text)
 end
 
 function Connection:more_results()
-  return self.result and self.result.nfields and setmetatable(names.merged(self.result), ResultSet):advance()
+  return self.result and self.result.nfields and setmetatable(maps.merged(self.result), ResultSet):advance()
 end
 
 function Connection:next_result()

@@ -5,6 +5,7 @@ local context = require "moonsmack.runtime.context"
 local flags = require "moonsmack.sysbench.flags"
 local globals = require "moonsmack.sysbench.globals"
 local mail = require "moonsmack.runtime.mail"
+local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local report = require "moonsmack.sysbench.report"
@@ -16,7 +17,7 @@ local run = script.run or flags.RUN
 local sysbench, unload = globals.load(script)
 
 local YEAR_S = 365 * 86400
-local POSTGRES_IGNORABLE = names.set { "40P01", "40001", "23505" }
+local POSTGRES_IGNORABLE = maps.set { "40P01", "40001", "23505" }
 
 ---@param name string
 ---@param ... any
@@ -33,8 +34,8 @@ local function configure(opt, engine)
   local actual =
     { threads = settings.clients, rate = settings.rate or 0, db_driver = engine == "mysql" and "mysql" or "pgsql" }
   actual.time, actual.unique_offset = job.given.time or run.time, settings.seed % 2 ^ 32
-  globals.apply_options(sysbench, names.merged(run, opt, actual))
-  local ignored = names.set(sysbench.opt.mysql_ignore_errors)
+  globals.apply_options(sysbench, maps.merged(run, opt, actual))
+  local ignored = maps.set(sysbench.opt.mysql_ignore_errors)
   sql.setting.engine, sql.setting.prepares = engine, opt.db_ps_mode ~= "disable"
   function sql.setting.is_ignorable(failure)
     local hook = sysbench.hooks.sql_error_ignorable
@@ -49,9 +50,9 @@ end
 ---@return boolean? is_parallel
 local function find_command()
   local custom, name = (sysbench.cmdline.commands or {})[script.command], script.command
-  local built_in = names.set({ "prepare", "cleanup", "help" })[name] and rawget(_G, name)
+  local built_in = maps.set({ "prepare", "cleanup", "help" })[name] and rawget(_G, name)
   local body = custom and custom[1] or built_in or name == "help" and sysbench.cmdline.print_test_options
-  local known = names.merged(sysbench.cmdline.commands, { run = true, help = true })
+  local known = maps.merged(sysbench.cmdline.commands, { run = true, help = true })
   return body or problem.usage('%s has no command "%s"%s', script.path, name, names.hint(name, known)),
     custom and custom[2]
 end
@@ -83,7 +84,7 @@ local workload = { options = globals.declared_options(sysbench), groups = { thre
 workload.description = "A sysbench script"
 
 function workload.connection(_, me)
-  return names.merged(script.run and flags.address(run, me.id - 1), { multi_statements = true })
+  return maps.merged(script.run and flags.address(run, me.id - 1), { multi_statements = true })
 end
 
 function workload.main(control, opt)

@@ -1,0 +1,60 @@
+-- Lua tables used as maps and sets.
+local maps = {}
+
+--- Sorted, so that whatever is made from them comes out the same each time.
+---@param map table
+---@return any[]
+function maps.keys(map)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys, function(a, b)
+    if type(a) == type(b) and (type(a) == "string" or type(a) == "number") then
+      return a < b
+    end
+    return type(a) < type(b)
+  end)
+  return keys
+end
+
+---@param list any[]
+---@return table<any, boolean>
+function maps.set(list)
+  local set = {}
+  for _, item in ipairs(list) do
+    set[item] = true
+  end
+  return set
+end
+
+--- A shallow copy of the tables laid over each other; later ones win.
+---@param ... table?
+---@return table
+function maps.merged(...)
+  local result = {}
+  for i = 1, select("#", ...) do
+    for key, value in pairs(select(i, ...) or {}) do
+      result[key] = value
+    end
+  end
+  return result
+end
+
+--- Adds how far each number has moved, from `before` to `after`, to `total`. The maps may nest.
+---@param total table
+---@param before table
+---@param after table
+---@return table total
+function maps.add_change(total, before, after)
+  for name, value in pairs(after) do
+    if type(value) == "table" then
+      total[name] = maps.add_change(total[name] or {}, before[name] or {}, value)
+    else
+      total[name] = (total[name] or 0) + value - (before[name] or 0)
+    end
+  end
+  return total
+end
+
+return maps
