@@ -76,6 +76,8 @@ describe("a sweep", function()
   it("stops at a typo, and says so when a hook fails", function()
     cli.expect(start("--vary cleints=1,2 --before true"):wait(), 2, 'did you mean "clients"')
     cli.expect(start("--vary pause=1,soon"):wait(), 2, "not a number")
+    local targets = ("target=mysql://a:x@/?socket=%s,mysql://a:y@/?socket=%s"):format(sink.socket, sink.socket)
+    cli.expect(start("--vary", targets):wait(), 2, "two points differ only in what is never shown")
     assert.is_false(files.exists(out))
     cli.expect(start("--repeat 1 --rounds 1 --before false"):wait(), 1, "the --before command failed")
   end)
@@ -99,6 +101,7 @@ describe("a sweep", function()
     )
     cli.expect(cli.run { "compare", slow, out, "--fail-on-regression 5%" }, 0, "B is")
     cli.expect(cli.run { "compare", out, out, "--fail-on-regression 0%" }, 0, "no clear difference")
+    cli.expect(cli.run { "compare", out, slow .. "/1.json --json", slow .. "/1.json" }, 2, "give --json another name")
     cli.expect(cli.run { "compare", out, few, "--fail-on-regression 5%" }, 2, "fewer than 3 repeats")
   end)
 
@@ -126,13 +129,12 @@ end)
 describe("capacity", function()
   it("finds the rate that one slow connection can hold, and says when the client gave out", function()
     local sink, path = cli.sink(), process.folder() .. "/answer.json"
-    local flags = "--time 0.3s --repeat 1 --json " .. path .. " " .. sink.flags
-    cli.expect(
-      cli.run { "capacity", cli.operation "db:query 'x' smack.sleep(0.01)", flags, "--threshold p50<60ms" },
-      0,
-      "Capacity:",
-      "MISSED"
-    )
+    local flags, out = "--time 0.3s --repeat 1 --json " .. path .. " " .. sink.flags, process.folder()
+    local slow = cli.operation "db:query 'x' smack.sleep(0.01)"
+    local ended = cli.expect(cli.run { "capacity", slow, flags, "--threshold p50<60ms --out", out }, 0, "MISSED")
+    local answer = ended.stdout:match "Capacity: [%d.]+ operations"
+    cli.expect(cli.run { "report", out, "--html", out .. "/again.html --format text" }, 0, answer, "MISSED")
+    assert.matches(answer, process.read(out .. "/again.html"), 1, true)
     assert.is_true(cli.json(path).rate > 40 and cli.json(path).rate < 150)
     local burner = cli.operation "db:query 'x' local t = smack.now() repeat until smack.now() - t > 0.005"
     cli.expect(

@@ -7,15 +7,19 @@ local process = require "tests.support.process"
 
 describe("a run names as its bottleneck", function()
   local server
-  local function bottleneck(body, flags)
+  -- While other programs fill the machine there is rightly no verdict, so this waits for a quiet moment.
+  local function when_quiet(run)
     local verdict
-    for _ = 1, 5 do -- a busy moment on the machine rightly gives no verdict
-      verdict = cli.record({ cli.operation(body), server.tcp, "--time 0.6s", flags }, 0, "Verdict").verdict
-      if not verdict.reason:find "quiet host" then
-        break
-      end
-    end
+    process.await("a quiet machine", function()
+      verdict = run().verdict
+      return not verdict.reason:find "quiet host"
+    end, 40)
     return verdict.bottleneck, verdict.reason
+  end
+  local function bottleneck(body, flags)
+    return when_quiet(function()
+      return cli.record({ cli.operation(body), server.tcp, "--time 0.6s", flags }, 0, "Verdict")
+    end)
   end
   setup(function()
     server = Server.shared()
@@ -46,12 +50,15 @@ describe("a run names as its bottleneck", function()
     local address = network.join(near, far, "2mbit")
     local remote = Server.new { bind = "0.0.0.0", prefix = near:prefix() }
     for _, case in ipairs { { "SELECT 1", 8 }, { "SELECT REPEAT('x', 20000)", 1 } } do
-      local words = { far:prefix(), cli.PROGRAM, "run --json - --time 1s --clients", case[2], program = "env" }
-      words[#words + 1] = cli.operation(("db:query %q"):format(case[1]))
-        .. " "
-        .. remote.tcp:gsub("127%.0%.0%.1", address)
-      local verdict = cjson.decode(cli.expect(cli.run(words), 0).stdout).verdict
-      assert.equal("network", verdict.bottleneck, verdict.reason)
+      local workload, target = cli.operation(("db:query %q"):format(case[1])), remote.tcp:gsub("127%.0%.0%.1", address)
+      local words = { far:prefix(), cli.PROGRAM, "run", workload, target, "--json - --time 1s --clients", case[2] }
+      words.program = "env"
+      assert.equal(
+        "network",
+        when_quiet(function()
+          return cjson.decode(cli.expect(cli.run(words), 0).stdout)
+        end)
+      )
     end
     remote:kill()
   end)

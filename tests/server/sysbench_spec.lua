@@ -128,6 +128,7 @@ describe("moonsmack sysbench #theirs", function()
     ours("cpu run", 2, "out of scope")
     ours("oltp_read_only --mysql-dry-run run", 2, "--mysql-dry-run is not supported")
     ours("oltp_read_only --tabel-size=1 run", 2, 'did you mean "table_size"')
+    ours("oltp_read_only --table-size=many run", 2, 'moonsmack: --table_size: "many" is not a number')
     ours("oltp_read_only prepar", 2, 'did you mean "prepare"')
     ours(
       script "function event() db_connect():vacuum() end" .. " run",

@@ -2,7 +2,7 @@ local comparison = require "moonsmack.results.comparison"
 local csv = require "moonsmack.results.csv"
 local grid = require "moonsmack.supervisor.grid"
 local made_up = require "tests.support.made_up"
-local search = require("moonsmack.supervisor.capacity").search
+local search = require("moonsmack.supervisor.rate_search").highest
 local statistics = require "moonsmack.results.statistics"
 local summary = require "moonsmack.results.summary"
 

@@ -1,7 +1,7 @@
 -- moonsmack compare
+local JsonOutput = require "moonsmack.cli.json_output"
 local Progress = require "moonsmack.cli.progress"
 local comparison = require "moonsmack.results.comparison"
-local files = require "moonsmack.support.files"
 local json = require "moonsmack.results.json"
 local problem = require "moonsmack.support.problem"
 local store = require "moonsmack.results.store"
@@ -65,6 +65,7 @@ function compare.main(arguments)
   if margin and not (percent and percent >= 0 and percent < 100) then
     problem.usage('--fail-on-regression takes a percentage such as 5%%, not "%s"', margin)
   end
+  local output = JsonOutput.open(arguments.json, { arguments.a, arguments.b })
   local result = comparison.of(store.read(arguments.a), (store.read(arguments.b)))
   for _, text in ipairs(result.warnings) do
     Progress.new(true):warning { text = text }
@@ -77,12 +78,10 @@ function compare.main(arguments)
   for _, each in ipairs(result.points) do
     each.error, each.freedom = nil, nil
   end
-  if arguments.json and arguments.json ~= "-" then
-    files.replace(arguments.json, json.encode(result, SCHEMA))
-  end
-  io.stdout:write(
-    arguments.json == "-" and json.encode(result, SCHEMA) or terminal.sections { table_of(result.points) }
-  )
+  output:show(terminal.sections { table_of(result.points) })
+  output:write(function()
+    return json.encode(result, SCHEMA)
+  end)
   if unfit then
     local text = "cannot judge a regression on fewer than %d repeats a side; %s has %d and %d"
     problem.usage(text, comparison.LEAST_REPEATS, unfit.label, unfit.a.runs, unfit.b.runs)

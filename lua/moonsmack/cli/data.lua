@@ -8,7 +8,7 @@ local data = { more_help = require("moonsmack.cli.run").more_help }
 
 ---@param parser any
 function data.declare(parser)
-  job_options.declare(parser, true) -- so that one line of options serves `prepare` and `run` alike
+  job_options.declare(parser) -- so that one line of options serves `prepare` and `run` alike
 end
 
 ---@param arguments table

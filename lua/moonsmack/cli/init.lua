@@ -31,7 +31,10 @@ local function with_suggestion(message, command)
     known[option._aliases[#option._aliases]] = true
   end
   local nearest = unknown and names.nearest(unknown, known)
-  return (nearest and ("%s; did you mean '%s'?"):format(message, nearest) or message):gsub("\nDid", "; did") .. ""
+  if nearest then
+    return ("%s; did you mean '%s'?"):format(message, nearest)
+  end
+  return (message:gsub("\nDid", "; did"))
 end
 
 ---@param argv string[]
@@ -101,11 +104,9 @@ end
 return function(argv)
   secrets.wipe(argv)
   C.ms_catch_interrupts(true)
-  local ok, result = xpcall(lead_or_follow, function(failure)
-    return problem.is(failure) and failure or debug.traceback("internal error: " .. tostring(failure), 2)
-  end, argv)
+  local ok, result = xpcall(lead_or_follow, problem.trace, argv)
   if not ok then
-    io.stderr:write("moonsmack: ", tostring(result), "\n")
+    io.stderr:write("moonsmack: ", problem.is(result) and "" or "internal error: ", tostring(result), "\n")
     result = problem.status_of(result) or problem.FAILED
   end
   mpi.leave()

@@ -15,7 +15,7 @@ local job_options = {}
 ---@alias OptionRow { [1]: string, [2]: string?, [3]: string, many: boolean?, optional: boolean? }
 
 ---@type OptionRow[]
-job_options.WHERE = {
+local WHERE = {
   { "--target", "URL", "mysql://user@host:port/db?socket=PATH, postgres://..., sandbox or sandbox:postgres." },
   { "-h --host", "HOST", "Reach the server over TCP, even if this is localhost." },
   { "-P --port", "PORT", "Its TCP port." },
@@ -38,7 +38,7 @@ job_options.WHERE = {
 }
 
 ---@type OptionRow[]
-job_options.LOAD = {
+local LOAD = {
   { "--clients", "N", "Connections, in total (default 1)." },
   { "--threads", "N", "Worker threads (default: one a client, up to half the cores)." },
   { "--time", "DURATION", "How long to measure (default 10s, unless rounds are set)." },
@@ -55,23 +55,22 @@ job_options.LOAD = {
 }
 
 ---@type OptionRow[]
-job_options.WORKLOAD = {
+local WORKLOAD = {
   { "--set", "KEY=VALUE", "Set one of the workload's options.", many = true },
   { "--recreate", nil, "Drop the workload's tables and load them again." },
   { "--data-dir", "DIR", "Where the workload's data files are, and where generated ones go." },
   { "--allow-shell", nil, "Let a table's data be made by a shell command." },
 }
 
---- Every option of a job, by its long name with underscores.
----@return table<string, OptionRow>
-function job_options.by_name()
-  local options = {}
-  for _, rows in ipairs { job_options.WHERE, job_options.LOAD, job_options.WORKLOAD } do
-    for _, row in ipairs(rows) do
-      options[row[1]:match("[%w-]+$"):sub(3):gsub("%-", "_")] = row
-    end
+---@type OptionRow[]
+job_options.ALL = {}
+---@type table<string, OptionRow> by long name, with underscores
+job_options.BY_NAME = {}
+for _, rows in ipairs { WHERE, LOAD, WORKLOAD } do
+  for _, row in ipairs(rows) do
+    table.insert(job_options.ALL, row)
+    job_options.BY_NAME[row[1]:match("%-%-(.*)$"):gsub("%-", "_")] = row
   end
-  return options
 end
 
 ---@param parser any an argparse command
@@ -92,14 +91,11 @@ function job_options.declare_group(parser, title, rows)
 end
 
 ---@param parser any an argparse command
----@param with_load boolean
-function job_options.declare(parser, with_load)
+function job_options.declare(parser)
   parser:argument("workload", "A file, or the name of a bundled workload."):argname "WORKLOAD"
-  job_options.declare_group(parser, "Where", job_options.WHERE)
-  if with_load then
-    job_options.declare_group(parser, "How much", job_options.LOAD)
-  end
-  job_options.declare_group(parser, "Workload", job_options.WORKLOAD)
+  job_options.declare_group(parser, "Where", WHERE)
+  job_options.declare_group(parser, "How much", LOAD)
+  job_options.declare_group(parser, "Workload", WORKLOAD)
   parser:flag("--quiet", "Show no progress.")
 end
 
@@ -134,25 +130,35 @@ end
 
 local SANDBOXES = { sandbox = "mysql", ["sandbox:mysql"] = "mysql", ["sandbox:postgres"] = "postgres" }
 
+--- The address that single flags give.
 ---@param arguments table
----@return Where
-function job_options.where(arguments)
+---@return smack.Address
+local function address_flags(arguments)
   local flags = { password = password_of(arguments), compress = arguments.compress or nil }
-  for name in ("host socket user database tls_ca tls_cert tls_key"):gmatch "%S+" do
+  for _, name in ipairs { "host", "socket", "user", "database" } do
     flags[name] = arguments[name]
   end
-  local where = { flags = read_all(address.readers, arguments, flags, "--%s"), sandbox = SANDBOXES[arguments.target] }
   for _, name in ipairs { "tls_ca", "tls_cert", "tls_key" } do
+    flags[name] = arguments[name]
     if flags[name] and not files.exists(flags[name]) then
       problem.usage("--%s: there is no file %s", name:gsub("_", "-"), flags[name])
     end
   end
-  for _, name in ipairs(where.sandbox and { "host", "socket", "port", "user", "password", "database" } or {}) do
-    if flags[name] then
-      problem.usage("--%s does not go with a sandbox, which has its own address and login", name)
+  return read_all(address.readers, arguments, flags, "--%s")
+end
+
+---@param arguments table
+---@return Where
+function job_options.where(arguments)
+  local flags = address_flags(arguments)
+  local where = { flags = flags, sandbox = SANDBOXES[arguments.target] }
+  if where.sandbox then
+    for _, name in ipairs { "host", "socket", "port", "user", "password", "database" } do
+      if flags[name] then
+        problem.usage("--%s does not go with a sandbox, which has its own address and login", name)
+      end
     end
-  end
-  if arguments.target and not where.sandbox then
+  elseif arguments.target then
     local target = url.parse(arguments.target)
     where.target = read_all(address.readers, target, target, "the %s in --target")
     if not (address.names_server(target) or address.names_server(flags)) then
@@ -165,6 +171,15 @@ function job_options.where(arguments)
     where.defaults = read_all(address.readers, defaults, defaults, label)
   end
   return where
+end
+
+---@param arguments table
+---@param default integer
+---@param most integer
+---@return integer
+function job_options.repeats(arguments, default, most)
+  local repeats, expected = settings.whole(1, most)(arguments["repeat"] or default)
+  return repeats or problem.usage("--repeat must be %s", expected)
 end
 
 ---@param arguments table

@@ -1,19 +1,20 @@
 -- Reads the client's settings from a MySQL option file. We read it ourselves, because the transport
 -- must be known before any connection is made.
+local address = require "moonsmack.runtime.address"
 local files = require "moonsmack.support.files"
 local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
+local units = require "moonsmack.support.units"
 
 local option_file = {}
 
 local GROUPS = maps.set { "client", "client-server", "client-mariadb", "moonsmack" }
 local KEYS = { ssl_ca = "tls_ca", ssl_cert = "tls_cert", ssl_key = "tls_key", protocol = "transport" }
-for name in ("host port socket user password database"):gmatch "%S+" do
+for _, name in ipairs { "host", "port", "socket", "user", "password", "database" } do
   KEYS[name] = name
 end
 local ESCAPES = { n = "\n", t = "\t", r = "\r", b = "\b", s = " ", ["\\"] = "\\", ['"'] = '"', ["'"] = "'" }
-local SSL_MODES = { disabled = "off", required = "required", verify_ca = "verify", verify_identity = "verify" }
 local LIMIT_MIB, DEEPEST_INCLUDE = 1, 10
 
 ---@param text string
@@ -28,7 +29,7 @@ end
 ---@param key string
 ---@param value string? nil for a bare key
 local function apply(place, key, value)
-  local switched_on = not maps.set({ "0", "false", "off" })[(value or ""):lower()]
+  local switched_on = units.switch(value or "") ~= false
   if KEYS[key] then
     place[KEYS[key]] = value ~= "" and value or nil
   elseif key == "ssl_verify_server_cert" and switched_on then
@@ -36,7 +37,7 @@ local function apply(place, key, value)
   elseif key == "ssl" and switched_on then
     place.tls = place.tls or "required"
   elseif key == "ssl_mode" then
-    place.tls = SSL_MODES[(value or ""):lower()]
+    place.tls = address.TLS_BY_MYSQL_MODE[(value or ""):lower()]
   end
 end
 

@@ -1,4 +1,5 @@
 -- moonsmack report
+local capacity = require "moonsmack.results.capacity"
 local csv = require "moonsmack.results.csv"
 local files = require "moonsmack.support.files"
 local html = require "moonsmack.results.html"
@@ -22,15 +23,12 @@ function report.declare(parser)
     :choices { "text", "markdown", "csv", "json", "html" }
 end
 
---- A function for each format.
+---@alias Renderers table<string, fun(): string> by format
+
+---@param content Section[]
 ---@param records Record[]
----@param is_single boolean
----@return table<string, fun(): string>
-local function renderers(records, is_single)
-  local result, grouped = summary.of(records)
-  local run = records[1]
-  local content = is_single and sections.of_run(run) or sections.of_summary(result)
-  content[#content + 1] = is_single and sections.doubts(run) or nil
+---@return Renderers
+local function text_renderers(content, records)
   return {
     text = function()
       return terminal.sections(content)
@@ -38,16 +36,45 @@ local function renderers(records, is_single)
     markdown = function()
       return markdown.sections(content) .. "\n" .. markdown.sections { sections.set_up(records) }
     end,
-    csv = function()
-      return is_single and csv.of_run(run) or csv.of_summary(result)
-    end,
-    json = function()
-      return is_single and record.to_json(run) or json.encode(result, summary.SCHEMA)
-    end,
-    html = function()
-      return is_single and html.of_run(run) or html.of_summary(result, grouped, records)
-    end,
   }
+end
+
+---@param run Record
+---@return Renderers
+local function run_renderers(run)
+  local content = sections.of_run(run)
+  table.insert(content, sections.doubts(run))
+  local render = text_renderers(content, { run })
+  function render.csv()
+    return csv.of_run(run)
+  end
+  function render.json()
+    return record.to_json(run)
+  end
+  function render.html()
+    return html.of_run(run)
+  end
+  return render
+end
+
+---@param records Record[]
+---@param answer Capacity? if they are the steps of a search
+---@return Renderers
+local function folder_renderers(records, answer)
+  local result, grouped = summary.of(records)
+  local headline = answer and capacity.headline(answer)
+  local content = answer and { capacity.curve(answer), headline } or sections.of_summary(result)
+  local render = text_renderers(content, records)
+  function render.csv()
+    return csv.of_summary(result)
+  end
+  function render.json()
+    return json.encode(result, summary.SCHEMA)
+  end
+  function render.html()
+    return html.of_summary(result, grouped, records, headline)
+  end
+  return render
 end
 
 ---@param arguments table
@@ -58,7 +85,9 @@ function report.main(arguments)
   elseif arguments.html then
     files.check_writable(arguments.html)
   end
-  local render = renderers(store.read(arguments.path))
+  local records, is_single = store.read(arguments.path)
+  local render = is_single and run_renderers(records[1])
+    or folder_renderers(records, store.read_capacity(arguments.path))
   if arguments.html then
     files.replace(arguments.html, render.html())
   end

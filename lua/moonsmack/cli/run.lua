@@ -1,8 +1,8 @@
 -- moonsmack run
+local JsonOutput = require "moonsmack.cli.json_output"
 local Progress = require "moonsmack.cli.progress"
 local Supervisor = require "moonsmack.supervisor"
 local columns = require "moonsmack.results.columns"
-local files = require "moonsmack.support.files"
 local job_options = require "moonsmack.cli.job_options"
 local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
@@ -15,7 +15,7 @@ local run = {}
 
 ---@param parser any
 function run.declare(parser)
-  job_options.declare(parser, true)
+  job_options.declare(parser)
   parser:option("--json", "Write the result record here; - is stdout."):argname "FILE"
 end
 
@@ -42,21 +42,21 @@ end
 --- Shows a run's warnings, record and failure, in that order.
 ---@param result Record
 ---@param status integer
----@param json_path string?
+---@param output JsonOutput
 ---@param progress Progress
 ---@param render fun(result: Record): string
 ---@return integer exit_status
-function run.deliver(result, status, json_path, progress, render)
+function run.deliver(result, status, output, progress, render)
   for _, text in ipairs(result.warnings) do
     progress:warning { text = text }
   end
-  if result.duration_s and json_path ~= "-" then
-    io.stdout:write(render(result))
+  if result.duration_s then
+    output:show(render(result))
   end
-  if json_path == "-" and status ~= problem.USAGE then
-    io.stdout:write(record.to_json(result))
-  elseif json_path and status ~= problem.USAGE then
-    files.replace(json_path, record.to_json(result))
+  if status ~= problem.USAGE then
+    output:write(function()
+      return record.to_json(result)
+    end)
   end
   if result.error then
     problem.raise(status, result.error)
@@ -70,14 +70,10 @@ end
 ---@return integer
 function run.main(arguments)
   local job, progress = job_options.job(arguments), Progress.new(arguments.quiet)
-  if arguments.json and files.real(arguments.json) == files.real(arguments.workload) then
-    problem.usage("%s is the workload; give --json another name", arguments.json)
-  elseif arguments.json and arguments.json ~= "-" then
-    files.check_writable(arguments.json)
-  end
+  local output = JsonOutput.open(arguments.json, { arguments.workload })
   return Supervisor.with(progress, arguments, function(supervisor)
-    local result, status = supervisor:run(supervisor:check(job), arguments.json)
-    return run.deliver(result, status, arguments.json, progress, terminal.render)
+    local result, status = supervisor:run(supervisor:check(job), output.path)
+    return run.deliver(result, status, output, progress, terminal.render)
   end)
 end
 

@@ -1,4 +1,5 @@
 -- The program when it is called as super-smack: the original's flags, and its report.
+local JsonOutput = require "moonsmack.cli.json_output"
 local Progress = require "moonsmack.cli.progress"
 local Supervisor = require "moonsmack.supervisor"
 local argparse = require "argparse"
@@ -9,6 +10,7 @@ local maps = require "moonsmack.support.maps"
 local problem = require "moonsmack.support.problem"
 local run = require "moonsmack.cli.run"
 local smack = require "moonsmack.smack"
+local strings = require "moonsmack.support.strings"
 local workload_file = require "moonsmack.cli.workload_file"
 
 local super_smack = {}
@@ -24,49 +26,61 @@ local function build_parser()
   parser:option("-d --db-type", "The engine.", "mysql"):choices(maps.keys(ENGINES))
   parser:option("-D --datadir", "Where data files are.")
   local long_only = {}
-  for _, rows in ipairs { job_options.WHERE, job_options.LOAD, job_options.WORKLOAD } do
-    for _, row in ipairs(rows) do
-      long_only[#long_only + 1] = maps.merged(row, { row[1]:match "%S+$" })
-    end
+  for index, row in ipairs(job_options.ALL) do
+    long_only[index] = maps.merged(row, { row[1]:match "%S+$" })
   end
   job_options.declare_group(parser, "As for moonsmack run", long_only)
   parser:option("--json", "Write the result record here too.")
   return parser
 end
 
+--- The options on a #! line arrive as one word.
+---@param words string[]
+---@return string[]
+local function with_first_word_split(words)
+  if not (words[1] or ""):find "^%-.*%s" then
+    return words
+  end
+  local split = strings.words(words[1])
+  for index = 2, #words do
+    table.insert(split, words[index])
+  end
+  return split
+end
+
 ---@param words string[]
 ---@return integer
 function super_smack.main_raw(words)
-  local from_shebang = (words[1] or ""):find "^%-.*%s" and table.remove(words, 1) or "" -- its options are one word
-  for word in from_shebang:reverse():gmatch "%S+" do
-    table.insert(words, 1, word:reverse())
-  end
-  local parsed, arguments = build_parser():pparse(words)
+  local parsed, arguments = build_parser():pparse(with_first_word_split(words))
   if not parsed then
     problem.usage("%s\nSee: super-smack --help", arguments)
-  elseif arguments.json then
-    files.check_writable(arguments.json)
   end
   local name = table.remove(arguments.words, 1)
+  local output = JsonOutput.open(arguments.json, { name })
   local text = name and files.read(name, smack.LIMIT_MIB) or files.read_open(io.stdin, "stdin", smack.LIMIT_MIB)
-  arguments.rest, arguments.data_dir = arguments.words, arguments.data_dir or arguments.datadir
+  arguments.rest = arguments.words
+  arguments.data_dir = arguments.data_dir or arguments.datadir
   local job = job_options.job(arguments, workload_file.port(name or "stdin", text, ENGINES[arguments.db_type]))
 
-  local progress, printed = Progress.new(false), {}
+  local progress, shown = Progress.new(false), {}
   progress.live_only = true
   progress.phase_ended = function(_, message)
     progress:clear()
-    printed[message.phase] = io.stdout:write(classic.render(message.result))
+    output:show(classic.render(message.result))
+    shown[message.phase] = true
+  end
+  local function phases_cut_short(result)
+    local reports = {}
+    for id, phase in ipairs(result.phases) do
+      if phase.duration_s and not shown[id] then
+        table.insert(reports, classic.render(phase))
+      end
+    end
+    return table.concat(reports)
   end
   return Supervisor.with(progress, arguments, function(supervisor)
-    local result, status = supervisor:run(supervisor:check(job))
-    return run.deliver(result, status, arguments.json, progress, function()
-      local rest = {}
-      for id, phase in ipairs(result.phases) do
-        rest[#rest + 1] = not printed[id] and phase.duration_s and classic.render(phase) or nil
-      end
-      return table.concat(rest)
-    end)
+    local result, status = supervisor:run(supervisor:check(job), output.path)
+    return run.deliver(result, status, output, progress, phases_cut_short)
   end)
 end
 

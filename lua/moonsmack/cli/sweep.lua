@@ -3,7 +3,6 @@ local Progress = require "moonsmack.cli.progress"
 local Supervisor = require "moonsmack.supervisor"
 local Sweep = require "moonsmack.supervisor.sweep"
 local SweepFolder = require "moonsmack.supervisor.sweep_folder"
-local files = require "moonsmack.support.files"
 local grid = require "moonsmack.supervisor.grid"
 local job_options = require "moonsmack.cli.job_options"
 local json = require "moonsmack.results.json"
@@ -11,7 +10,6 @@ local maps = require "moonsmack.support.maps"
 local outcome = require "moonsmack.supervisor.outcome"
 local problem = require "moonsmack.support.problem"
 local sections = require "moonsmack.results.sections"
-local settings = require "moonsmack.runtime.settings"
 local store = require "moonsmack.results.store"
 local terminal = require "moonsmack.results.terminal"
 local units = require "moonsmack.support.units"
@@ -37,11 +35,11 @@ function sweep.declare(parser)
     { "--after", "COMMAND", "Run after each run, likewise." },
     { "--reload-each-run", nil, "Drop and load the tables before every run." },
   })
-  job_options.declare(parser, true)
+  job_options.declare(parser)
 end
 
 local FIXED = maps.set { "password", "set", "threshold", "sandbox_option", "sandbox_cpus", "recreate", "allow_shell" }
-local SWITCHES = { ["true"] = true, on = true, yes = true, ["false"] = false, off = false, no = false }
+local NOT_IN_PLAN = maps.set { "out", "quiet", "password", "vary", "recreate", "command", "sweep" }
 
 ---@param text string
 ---@return string
@@ -55,31 +53,57 @@ end
 ---@param read fun(name: string): WorkloadFile
 ---@return SweepPoint
 local function point_of(arguments, values, read)
-  local own, params, options = maps.merged(arguments, { set = { unpack(arguments.set) } }), {}, job_options.by_name()
-  local hook_only = {}
+  local own = maps.merged(arguments, { set = { unpack(arguments.set) } })
   own.seed = nil -- that is the sweep's
+  local params, hook_only = {}, {}
   for key, text in pairs(values) do
     local name = key:gsub("%-", "_")
-    local is_flag = options[name] and not options[name][2]
+    local option = job_options.BY_NAME[name]
     params[key] = units.number(text) or text
     if FIXED[name] then
       problem.usage("%s cannot be varied", key)
-    elseif not (options[name] or name == "workload") then
+    elseif not (option or name == "workload") then
       hook_only[key] = (arguments.before or arguments.after) ~= nil
       table.insert(own.set, key:gsub("^set%.", "") .. "=" .. text)
       params[key] = outcome.public_options({ [key] = params[key] })[key]
-    elseif is_flag and SWITCHES[text:lower()] == nil then
-      problem.usage('--vary %s takes true and false, not "%s"', key, text)
-    elseif is_flag then
-      own[name] = SWITCHES[text:lower()]
+    elseif option and not option[2] then -- a flag
+      own[name] = units.switch(text)
+      if own[name] == nil then
+        problem.usage('--vary %s takes true and false, not "%s"', key, text)
+      end
     else
-      own[name], params[key] = text, name == "target" and without_password(text) or params[key]
+      own[name] = text
+      if name == "target" then
+        params[key] = without_password(text)
+      end
     end
   end
   local job = job_options.job(own, read(own.workload))
   job.varied = maps.merged(hook_only, { workload = values.workload and true })
   job.reload = arguments.reload_each_run and "all" or arguments.recreate and "stale" or nil
   return { job = job, params = params }
+end
+
+--- Points are told apart by their values as shown, so those must differ in more than a password.
+---@param arguments table
+---@param axes Axis[]
+---@param repeats integer
+---@return SweepPoint[]
+local function points_of(arguments, axes, repeats)
+  local points, seen, workloads = {}, {}, {}
+  local function read(name)
+    workloads[name] = workloads[name] or workload_file.read(name)
+    return workloads[name]
+  end
+  for index, values in ipairs(grid.points(axes, repeats)) do
+    points[index] = point_of(arguments, values, read)
+    local shown = json.encode(points[index].params)
+    if seen[shown] then
+      problem.usage "two points differ only in what is never shown, such as a password; sweep them one at a time"
+    end
+    seen[shown] = true
+  end
+  return points
 end
 
 --- What must stay the same for a sweep to be resumed.
@@ -89,14 +113,15 @@ end
 local function plan_of(arguments, points)
   local parts, params, texts = {}, {}, {}
   for name, value in pairs(arguments) do
-    local matters = not maps.set({ "out", "quiet", "password", "vary", "recreate", "command", "sweep" })[name]
-    value = name == "target" and without_password(value) or value
-    parts["--" .. name:gsub("_", "-")] = matters and json.encode(value) or nil
+    if not NOT_IN_PLAN[name] then
+      parts["--" .. name:gsub("_", "-")] = json.encode(name == "target" and without_password(value) or value)
+    end
   end
   for index, point in ipairs(points) do
     params[index], texts[point.job.file.text] = point.params, true
   end
-  parts["--vary"], parts["the workload's text"] = json.encode(params), table.concat(maps.keys(texts))
+  parts["--vary"] = json.encode(params)
+  parts["the workload's text"] = table.concat(maps.keys(texts))
   return parts
 end
 
@@ -116,26 +141,27 @@ end
 ---@param arguments table
 ---@return integer
 function sweep.main(arguments)
-  local repeats, expected = settings.whole(1, 1000)(arguments["repeat"] or DEFAULT_REPEATS)
+  local repeats = job_options.repeats(arguments, DEFAULT_REPEATS, 1000)
+  arguments["repeat"] = repeats -- so that a plan is the same with the default written out
   local seed = job_options.settings(arguments).seed
-  arguments["repeat"] = repeats or problem.usage("--repeat must be %s", expected)
   local folder = SweepFolder.new(arguments.out or problem.usage "a sweep needs --out DIR, for its results", true)
-  local axes, keys, points, workloads = {}, {}, {}, {}
+  local axes, keys = {}, {}
   for index, text in ipairs(arguments.vary) do
     axes[index] = grid.axis(text)
     keys[index] = axes[index].key
   end
-  for index, values in ipairs(grid.points(axes, repeats)) do
-    points[index] = point_of(arguments, values, function(name)
-      workloads[name] = workloads[name] or workload_file.read(name)
-      return workloads[name]
-    end)
-  end
+  local points = points_of(arguments, axes, repeats)
 
   local progress = Progress.new(arguments.quiet)
   progress.live_only = true
-  local work = Sweep.new { progress = progress, folder = folder, keys = keys, points = points }
-  work.before, work.after = arguments.before, arguments.after
+  local work = Sweep.new {
+    progress = progress,
+    folder = folder,
+    keys = keys,
+    points = points,
+    before = arguments.before,
+    after = arguments.after,
+  }
   local finished, failure = pcall(Supervisor.with, progress, arguments, function(supervisor)
     work.supervisor = supervisor
     work:check()
@@ -147,7 +173,7 @@ function sweep.main(arguments)
   if not finished and problem.status_of(failure) ~= problem.INTERRUPTED then
     error(failure, 0)
   elseif not finished then
-    if files.is_folder(folder:file "runs") and #files.list(folder:file "runs") > 0 then
+    if folder:has_runs() then
       folder:summarise((store.read(folder.path)))
     end
     problem.raise(problem.INTERRUPTED, "interrupted; the same command resumes the sweep")

@@ -1,11 +1,12 @@
 -- moonsmack sysbench, also when called as sysbench
+local JsonOutput = require "moonsmack.cli.json_output"
 local Progress = require "moonsmack.cli.progress"
 local Supervisor = require "moonsmack.supervisor"
-local files = require "moonsmack.support.files"
 local flags = require "moonsmack.sysbench.flags"
 local histogram = require "moonsmack.results.histogram"
 local job_options = require "moonsmack.cli.job_options"
 local jobs = require "moonsmack.sysbench.jobs"
+local maps = require "moonsmack.support.maps"
 local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
 local report = require "moonsmack.sysbench.report"
@@ -33,14 +34,21 @@ local function arguments_of(values, others)
   local function positive(value)
     return value > 0 and value or nil
   end
-  local arguments = { clients = values.threads, rate = positive(values.rate), arrival = "poisson", set = {} }
-  arguments.warmup, arguments.seed = positive(values.warmup_time), positive(values.rand_seed)
+  local arguments = {
+    clients = values.threads,
+    rate = positive(values.rate),
+    arrival = "poisson",
+    warmup = positive(values.warmup_time),
+    seed = positive(values.rand_seed),
+    set = {},
+  }
   for name, text in pairs(others) do
     local own = (name == "json" or name == "target") and name or name:match "^moonsmack_(.+)"
-    if own and not (own == "json" or job_options.by_name()[own]) then
-      problem.usage("moonsmack run has no option --%s", own:gsub("_", "-"))
+    local option = job_options.BY_NAME[own]
+    if option or own == "json" then
+      arguments[own] = option and option.many and { text } or text
     elseif own then
-      arguments[own] = (job_options.by_name()[own] or {}).many and { text } or text
+      problem.usage("moonsmack run has no option --%s", own:gsub("_", "-"))
     else
       table.insert(arguments.set, name .. "=" .. text)
     end
@@ -48,15 +56,36 @@ local function arguments_of(values, others)
   return arguments
 end
 
+--- The flags that our messages name, as they are written here.
+local SPELLINGS = {
+  { "%-%-clients", "--threads" },
+  { "%-%-on%-error continue", "--moonsmack-on-error=continue" },
+  { "%-%-timeout", "--moonsmack-timeout" },
+  { "%-%-set ([%w_-]+):", "--%1:" },
+  { "check %-%-user and the password %b()", "check --mysql-user and --mysql-password" },
+  { "with %-%-database", "with --mysql-db" },
+  { "\nIf an earlier run left that row: %-%-recreate", "" },
+}
+
+---@param message string
+---@return string
+local function respelt(message)
+  for _, spelling in ipairs(SPELLINGS) do
+    message = message:gsub(spelling[1], spelling[2])
+  end
+  return message
+end
+
 ---@param values table
 ---@param seed integer
 local function print_heading(values, seed)
   print("Running the test with following options:\nNumber of threads: " .. values.threads)
-  io.write(values.rate > 0 and ("Target transaction rate: %d/sec\n"):format(values.rate) or "")
-  io.write(
-    values.report_interval > 0 and ("Report intermediate results every %d second(s)\n"):format(values.report_interval)
-      or ""
-  )
+  if values.rate > 0 then
+    print(("Target transaction rate: %d/sec"):format(values.rate))
+  end
+  if values.report_interval > 0 then
+    print(("Report intermediate results every %d second(s)"):format(values.report_interval))
+  end
   print(("Initializing random number generator from seed (%.0f).\n\n\nInitializing worker threads...\n"):format(seed))
 end
 
@@ -65,28 +94,35 @@ end
 ---@param values table
 ---@return string
 local function report_of_broken_run(result, values)
-  local fields = { time_total = result.duration_s, time_interval = result.duration_s, threads_running = values.threads }
-  fields.percentile = values.percentile
-  return report.cumulative(
-    report.stat(histogram.of(result.total), result.counters, fields),
-    {},
-    result.connect.count > 0
-  )
+  local stat = report.stat(histogram.of(result.total), result.counters, {
+    time_total = result.duration_s,
+    time_interval = result.duration_s,
+    threads_running = values.threads,
+    percentile = values.percentile,
+  })
+  return report.cumulative(stat, {}, result.connect.count > 0)
 end
 
----@param job Job
+---@param file WorkloadFile
 ---@param arguments table
----@param values table
----@param command string
 ---@return integer
-local function perform(job, arguments, values, command)
-  local progress, speaks = Progress.new(true), values.verbosity >= 3 and arguments.json ~= "-"
-  io.write(speaks and ("sysbench 1.0.20 (using moonsmack %s)\n\n"):format(record.VERSION) or "")
+local function perform(file, arguments)
+  local values, command =
+    file.sysbench.run, --[[@as table]]
+    file.sysbench.command
+  local output, job = JsonOutput.open(arguments.json, { file.path }), job_options.job(arguments, file)
+  local speaks = values.verbosity >= 3 and not output.takes_stdout
+  if speaks then
+    print(("sysbench %s (using moonsmack %s)\n"):format(flags.VERSION, record.VERSION))
+  end
+  local progress, has_reported = Progress.new(true), false
   progress.reported = function()
-    speaks = false
+    has_reported = true
   end
   progress.going = function()
-    io.write(speaks and command == "run" and "Threads started!\n\n" or "")
+    if speaks and command == "run" then
+      print "Threads started!\n"
+    end
   end
   return Supervisor.with(progress, arguments, function(supervisor)
     local checked = supervisor:check(job)
@@ -96,9 +132,12 @@ local function perform(job, arguments, values, command)
     elseif speaks then
       print_heading(values, checked.job.settings.seed)
     end
-    local result, status = supervisor:run(checked, arguments.json)
-    return run.deliver(result, status, arguments.json, progress, function()
-      return result.status ~= "ok" and speaks and report_of_broken_run(result, values) or ""
+    local result, status = supervisor:run(checked, output.path)
+    for index, warning in ipairs(result.warnings) do
+      result.warnings[index] = respelt(warning)
+    end
+    return run.deliver(result, status, output, progress, function()
+      return speaks and not has_reported and report_of_broken_run(result, values) or ""
     end)
   end)
 end
@@ -111,20 +150,22 @@ function sysbench.main_raw(words)
   local command = plain[1] or others.help and "help"
   others.test = nil
   if others.version or not name then
-    print(others.version and "sysbench 1.0.20" or USAGE)
+    print(others.version and "sysbench " .. flags.VERSION or USAGE)
     return (others.version or others.help) and problem.OK or problem.USAGE
   end
   local file = jobs.workload_file(name)
   if not command or #plain > 1 then
     problem.usage("give a script and one command, and write options as --name=value\n%s", USAGE:match "[^\n]*")
   end
-  others.help, file.sysbench.run, file.sysbench.command = nil, values, command
-  file.sysbench.argv = { [0] = "sysbench", name, command }
-  local arguments = arguments_of(values, others)
-  if arguments.json and arguments.json ~= "-" then
-    files.check_writable(arguments.json)
+  others.help = nil
+  file.sysbench =
+    maps.merged(file.sysbench, { run = values, command = command, argv = { [0] = "sysbench", name, command } })
+  local ok, outcome = xpcall(perform, problem.trace, file, arguments_of(values, others))
+  local status = problem.status_of(outcome)
+  if status then
+    problem.raise(status, respelt(tostring(outcome)))
   end
-  return perform(job_options.job(arguments, file), arguments, values, command)
+  return ok and outcome or error(outcome, 0)
 end
 
 return sysbench

@@ -1,4 +1,5 @@
 -- Finds and reads the workload that a command names.
+local environment = require "moonsmack.runtime.environment"
 local files = require "moonsmack.support.files"
 local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
@@ -7,8 +8,6 @@ local strings = require "moonsmack.support.strings"
 local sysbench_jobs = require "moonsmack.sysbench.jobs"
 
 local workload_file = {}
-
-local LIMIT_MIB = 16
 
 ---@return string[]
 function workload_file.bundled()
@@ -23,7 +22,9 @@ end
 function workload_file.port(name, text, engine)
   local lua, remarks = require("moonsmack.smack").convert(name, text, engine)
   for _, remark in ipairs(remarks) do
-    io.stderr:write(remark.kind == "warning" and "warning: " .. strings.printable(remark.text) .. "\n" or "")
+    if remark.kind == "warning" then
+      io.stderr:write("warning: ", strings.printable(remark.text), "\n")
+    end
   end
   return { name = name, path = name .. " (as Lua)", text = lua, folder = files.folder_of(name) }
 end
@@ -37,7 +38,7 @@ function workload_file.read(name)
   if name:find "^sysbench:" then
     return sysbench_jobs.workload_file(name:sub(#"sysbench:" + 1))
   elseif files.exists(name) and not (bundled and files.is_folder(name)) then
-    local text = files.read(name, LIMIT_MIB)
+    local text = files.read(name, environment.SOURCE_LIMIT_MIB)
     if name:lower():find "%.smack$" or text:find "^#![^\n]*super%-smack" then
       return workload_file.port(name, text)
     elseif ("\n" .. text):find "\nfunction%s+event%s*%(" and not text:find "require%W*moonsmack" then

@@ -142,7 +142,7 @@ end
 ---@return any value nil if the text is not JSON
 ---@return string? cause
 function json.parse(text)
-  local ok, value = pcall(cjson.decode, (text:gsub("^\239\187\191", "")))
+  local ok, value = pcall(cjson.decode, text)
   if ok then
     return value
   end

@@ -37,10 +37,29 @@ address.readers = {
   tls = settings.choice("off", "required", "verify"),
 }
 
-local FIELDS = { port = "number|string", compress = "boolean", multi_statements = "boolean" }
-for name in ("engine host socket transport user password database tls tls_ca tls_cert tls_key"):gmatch "%S+" do
-  FIELDS[name] = "string"
-end
+--- What MySQL's own tools mean by their values of ssl-mode.
+address.TLS_BY_MYSQL_MODE =
+  { disabled = "off", required = "required", verify_ca = "verify", verify_identity = "verify" }
+
+--- Where Debian's servers listen. Only ports of other tools' files go there unasked.
+address.USUAL_SOCKETS = { mysql = "/run/mysqld/mysqld.sock", postgres = "/var/run/postgresql" }
+
+local FIELDS = {
+  engine = "string",
+  host = "string",
+  port = "number|string",
+  socket = "string",
+  transport = "string",
+  user = "string",
+  password = "string",
+  database = "string",
+  tls = "string",
+  tls_ca = "string",
+  tls_cert = "string",
+  tls_key = "string",
+  compress = "boolean",
+  multi_statements = "boolean",
+}
 
 --- A checked copy of an address that a script gave.
 ---@param given any
@@ -85,9 +104,9 @@ function address.complete(place)
     problem.usage "both a host and a socket are given; choose with --transport socket or --transport tcp"
   end
   place.transport = place.transport or place.socket and "socket" or "tcp"
-  if not place[place.transport == "tcp" and "host" or "socket"] then
-    local missing = place.transport == "tcp" and "host" or "socket"
-    problem.usage("the transport is %s, but no %s is given; add --%s", place.transport, missing, missing)
+  local needed = place.transport == "tcp" and "host" or "socket"
+  if not place[needed] then
+    problem.usage("the transport is %s, but no %s is given; add --%s", place.transport, needed, needed)
   end
   place.engine = place.engine or "mysql"
   place.tls = place.tls or place.tls_ca and "verify" or place.tls_cert and "required" or "off"

@@ -15,10 +15,6 @@ local units = require "moonsmack.support.units"
 local options = {}
 
 local FIELDS = { default = "number|string|boolean", help = "string", choices = "table" }
-local BOOLEANS = { ["true"] = true, yes = true, on = true, ["1"] = true }
-for _, word in ipairs { "false", "no", "off", "0" } do
-  BOOLEANS[word] = false
-end
 
 ---@param given table?
 ---@return table<string, smack.Option>
@@ -45,7 +41,7 @@ local function read_value(name, option, text)
   if kind == "number" then
     value = units.number(text)
   elseif kind == "boolean" then
-    value = BOOLEANS[text:lower()]
+    value = units.switch(text)
   end
   if value == nil then
     problem.usage('--set %s: "%s" is not %s', name, text, kind == "number" and "a number" or "true or false")

@@ -1,5 +1,6 @@
 -- Writes the clients, tables, dictionaries and queries of a file as Lua.
 local Writer = require "moonsmack.smack.writer"
+local address = require "moonsmack.runtime.address"
 local gen_data = require "moonsmack.smack.gen_data"
 local maps = require "moonsmack.support.maps"
 local lpeg = require "lpeg"
@@ -11,8 +12,8 @@ local quote = Writer.quote
 local blocks = {}
 
 local DEFAULT_SOCKETS = {
-  mysql = 'os.getenv "MYSQL_UNIX_PORT" or "/run/mysqld/mysqld.sock"',
-  postgres = '"/var/run/postgresql"',
+  mysql = 'os.getenv "MYSQL_UNIX_PORT" or ' .. quote(address.USUAL_SOCKETS.mysql),
+  postgres = quote(address.USUAL_SOCKETS.postgres),
 }
 
 --- Writes a table's fields where their attributes stood, so that the comments stay beside them.

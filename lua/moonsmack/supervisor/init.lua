@@ -42,9 +42,7 @@ function Supervisor.with(observer, arguments, body)
   local self =
     setmetatable({ observer = observer, sandbox_options = arguments.sandbox_option or {}, sandboxes = {} }, Supervisor)
   self.sandbox_cpus = arguments.sandbox_cpus
-  local ok, result = xpcall(body, function(failure)
-    return problem.is(failure) and failure or debug.traceback(failure, 2)
-  end, self)
+  local ok, result = xpcall(body, problem.trace, self)
   for _, sandbox in pairs(self.sandboxes) do
     sandbox:stop()
   end
@@ -191,8 +189,7 @@ function Supervisor:run(checked, draft_path)
     sysbench_jobs.load_tables(self, checked)
   end
   local started_at = os.time()
-  local keeper = mpi.size > 1 and draft_path and draft_path ~= "-" and draft_keeper(checked, started_at, draft_path)
-    or nil
+  local keeper = mpi.size > 1 and draft_path and draft_keeper(checked, started_at, draft_path) or nil
   local run, job = self:conduct(checked, { command = "run" }, keeper)
   local result = outcome.record(job, checked.description, checked.gates, run, started_at)
   local status = run.failure and run.failure.status

@@ -16,19 +16,28 @@ local summary = require "moonsmack.results.summary"
 local SweepFolder = {}
 SweepFolder.__index = SweepFolder
 
+local PLAN = json.object("format! seed! digests!", { digests = json.map { kind = "string" } })
+
 --- Refuses a folder that already holds results, unless they may be resumed.
 ---@param path string
 ---@param may_resume boolean
 ---@return SweepFolder
 function SweepFolder.new(path, may_resume)
   local self = setmetatable({ path = path }, SweepFolder)
-  local resumes = may_resume and files.exists(self:file "plan.json")
-  for _, name in ipairs(resumes and {} or { "runs", "summary.json", "summary.csv", "report.html" }) do
-    if files.exists(self:file(name)) and not (name == "runs" and #files.list(self:file(name)) == 0) then
+  if may_resume and files.exists(self:file "plan.json") then
+    return self
+  end
+  for _, name in ipairs { "runs", "summary.json", "summary.csv", "report.html" } do
+    if files.exists(self:file(name)) and (name ~= "runs" or self:has_runs()) then
       problem.usage("%s holds other results (%s); choose another --out", path, name)
     end
   end
   return self
+end
+
+---@return boolean
+function SweepFolder:has_runs()
+  return files.exists(self:file "runs") and #files.list(self:file "runs") > 0
 end
 
 ---@param name string
@@ -54,21 +63,17 @@ function SweepFolder:agree(parts, seed)
   end
   self:create()
   if not files.exists(path) then
-    files.replace(path, json.encode { format = record.FORMAT, seed = seed, digests = digests })
+    files.replace(path, json.encode({ format = record.FORMAT, seed = seed, digests = digests }, PLAN))
   end
-  local plan = store.read_json(path)
-  if type(plan.digests) ~= "table" or type(plan.seed) ~= "number" then
-    problem.usage("%s is not a sweep's plan", path)
-  end
+  local plan = store.read_json(path, PLAN)
   for _, name in ipairs(maps.keys(maps.merged(plan.digests, digests))) do
-    changed[#changed + 1] = plan.digests[name] ~= digests[name] and name or nil
+    if plan.digests[name] ~= digests[name] then
+      table.insert(changed, name)
+    end
   end
   if #changed > 0 then
-    problem.usage(
-      "%s holds a different plan (it differs in %s); choose another --out",
-      self.path,
-      names.join(changed, "and")
-    )
+    local message = "%s holds a different plan (it differs in %s); choose another --out"
+    problem.usage(message, self.path, names.join(changed, "and"))
   end
   return plan.seed
 end

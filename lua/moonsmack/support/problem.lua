@@ -42,6 +42,13 @@ function problem.is(value)
   return getmetatable(value) == Problem
 end
 
+--- For xpcall: a problem stays as it is, and any other error, which is our own bug, gains a traceback.
+---@param failure any
+---@return any
+function problem.trace(failure)
+  return problem.is(failure) and failure or debug.traceback(tostring(failure), 2)
+end
+
 --- The exit status that a caught error asks for; nil if it is no problem of the user's.
 ---@param value any
 ---@return integer?

@@ -1,4 +1,4 @@
--- Numbers and durations, as people type and read them.
+-- Numbers, switches and durations, as people type and read them.
 local units = {}
 
 local SECONDS = { ns = 1e-9, us = 1e-6, ["µs"] = 1e-6, ms = 1e-3, s = 1, m = 60, min = 60, h = 3600 }
@@ -10,6 +10,18 @@ function units.number(text)
   local value = type(text) == "number" and text
     or type(text) == "string" and text:find "^%s*[-+]?[%d.]+[eE]?[-+]?%d*%s*$" and tonumber(text)
   return value and math.abs(value) < math.huge and value or nil
+end
+
+local SWITCHES = { ["true"] = true, yes = true, on = true, ["1"] = true }
+for _, word in ipairs { "false", "no", "off", "0" } do
+  SWITCHES[word] = false
+end
+
+--- True or false, from any of the usual words for them; nil from anything else.
+---@param text string
+---@return boolean?
+function units.switch(text)
+  return SWITCHES[text:lower()]
 end
 
 --- Seconds from "1.5s", "200ms" or "2m". A bare number is seconds, unless a unit is required.

@@ -1,11 +1,12 @@
 -- sysbench's own options, and what they mean here.
+local address = require "moonsmack.runtime.address"
 local files = require "moonsmack.support.files"
 local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
 local units = require "moonsmack.support.units"
 
-local flags = {}
+local flags = { VERSION = "1.0.20" } -- of sysbench, as scripts and parsers are told
 
 --- These shape the script's behaviour, so they are options of the workload, and a sweep can vary them.
 flags.SCRIPT = {
@@ -65,7 +66,6 @@ local UNSUPPORTED = maps.set {
   "mysql_compression_algorithms",
   "luajit_cmd",
 }
-local SWITCHES = { on = true, ["true"] = true, ["1"] = true, off = false, ["false"] = false, ["0"] = false }
 
 ---@param text string
 ---@return string[]
@@ -88,12 +88,30 @@ local function typed(name, text)
     value = units.number(text)
     value = value and value >= 0 and value or nil
   elseif kind == "boolean" then
-    value = SWITCHES[text:lower()]
+    value = units.switch(text)
   end
   if value == nil or name == "percentile" and (value > 100 or value % 1 ~= 0) then
     problem.usage('--%s cannot be "%s"', name:gsub("_", "-"), text)
   end
   return value
+end
+
+--- The options of a --config-file, as text by name.
+---@param path string
+---@return table<string, string>
+local function read_config_file(path)
+  local given, number = {}, 0
+  for line in (files.as_text(files.read(path, 1), path) .. "\n"):gmatch "([^\n]*)\n" do
+    number = number + 1
+    local name, value = line:match "^%s*([%w_-]+)%s*=%s*(.-)%s*$"
+    if name then
+      name = name:gsub("%-", "_")
+      given[name] = given[name] or value:match '^"(.*)"$' or value:gsub("%s*#.*", "")
+    elseif line:find "^%s*[^#%s]" then
+      problem.usage("%s:%d: expected name=value", path, number)
+    end
+  end
+  return given
 end
 
 --- The options as text by name, with those of --config-file under them, and the other words.
@@ -109,19 +127,10 @@ local function split(words)
     elseif name then
       given[name:gsub("%-", "_")] = equals == "" and "on" or value
     else
-      plain[#plain + 1] = word
+      table.insert(plain, word)
     end
   end
-  local path, number = given.config_file, 0
-  for line in (path and files.as_text(files.read(path, 1), path) .. "\n" or ""):gmatch "([^\n]*)\n" do
-    local name, value = line:match "^%s*([%w_-]+)%s*=%s*(.-)%s*$"
-    number = number + 1
-    if name then
-      given[name:gsub("%-", "_")] = given[name:gsub("%-", "_")] or value:match '^"(.*)"$' or value:gsub("%s*#.*", "")
-    elseif line:find "^%s*[^#%s]" then
-      problem.usage("%s:%d: expected name=value", path, number)
-    end
-  end
+  given = maps.merged(given.config_file and read_config_file(given.config_file), given)
   given.config_file = nil
   return given, plain
 end
@@ -135,7 +144,7 @@ function flags.parse(words)
   local run, others = maps.merged(flags.RUN), {}
   for written, text in pairs(given) do
     local name = ALIASES[written] or written
-    if UNSUPPORTED[name] and SWITCHES[text:lower()] ~= false and text ~= "" then
+    if UNSUPPORTED[name] and units.switch(text) ~= false and text ~= "" then
       problem.usage("sysbench's --%s is not supported", name:gsub("_", "-"))
     elseif flags.RUN[name] ~= nil then
       run[name] = typed(name, text)
@@ -149,14 +158,7 @@ function flags.parse(words)
   return run, others, plain
 end
 
-local TLS = {
-  off = "off",
-  disabled = "off",
-  on = "required",
-  required = "required",
-  verify_ca = "verify",
-  verify_identity = "verify",
-}
+local TLS = maps.merged(address.TLS_BY_MYSQL_MODE, { on = "required", off = "off" })
 
 --- Where a thread connects. Threads take the listed sockets, or else the hosts and ports, in turn.
 ---@param run table
@@ -177,13 +179,14 @@ function flags.address(run, thread)
   if #sockets > 0 or host == "localhost" then
     place.socket = sockets[thread % math.max(#sockets, 1) + 1]
       or os.getenv "MYSQL_UNIX_PORT"
-      or "/run/mysqld/mysqld.sock"
+      or address.USUAL_SOCKETS.mysql
   else
     place.host, place.port = host, ports[thread % #ports + 1]
   end
   place.tls = TLS[run.mysql_ssl:lower()] or problem.usage("--mysql-ssl must be %s", names.join(maps.keys(TLS)))
-  place.tls_ca, place.tls_cert, place.tls_key =
-    given(run.mysql_ssl_ca), given(run.mysql_ssl_cert), given(run.mysql_ssl_key)
+  place.tls_ca = given(run.mysql_ssl_ca)
+  place.tls_cert = given(run.mysql_ssl_cert)
+  place.tls_key = given(run.mysql_ssl_key)
   place.compress = run.mysql_compression
   return place
 end

@@ -43,10 +43,19 @@ end
 ---@return table sysbench
 local function make_api(script)
   ---@type table<string, any>
-  local sysbench =
-    { opt = {}, hooks = {}, tid = 0, sql = sql.api, version = "1.0.20", version_string = "sysbench 1.0.20" }
-  sysbench.rand, sysbench.histogram = rand(sysbench.opt), { new = report.new_histogram }
-  sysbench.report_default, sysbench.report_csv, sysbench.report_json = report.default, report.csv, report.json
+  local sysbench = {
+    version = flags.VERSION,
+    version_string = "sysbench " .. flags.VERSION,
+    tid = 0,
+    opt = {},
+    hooks = {},
+    sql = sql.api,
+    histogram = { new = report.new_histogram },
+    report_default = report.default,
+    report_csv = report.csv,
+    report_json = report.json,
+  }
+  sysbench.rand = rand(sysbench.opt)
   sysbench.error = { NONE = 0, RESTART_EVENT = sql.api.error.IGNORABLE }
   sysbench.cmdline =
     { command = script.command, script_path = script.path, argv = script.argv or {}, PARALLEL_COMMAND = true }

@@ -1,5 +1,6 @@
 -- The supervisor's side of a sysbench script: finding it, and the jobs that run its commands.
 local digest = require "moonsmack.support.digest"
+local environment = require "moonsmack.runtime.environment"
 local files = require "moonsmack.support.files"
 local json = require "moonsmack.results.json"
 local maps = require "moonsmack.support.maps"
@@ -42,7 +43,7 @@ function jobs.workload_file(name)
     problem.usage('sysbench\'s "%s" test is out of scope: moonsmack runs database scripts only', name)
   end
   local path = jobs.find(name) or problem.usage('there is no script "%s" here, or where sysbench keeps them', name)
-  local script = { path = path, text = files.read(path, 16), command = "run" }
+  local script = { path = path, text = files.read(path, environment.SOURCE_LIMIT_MIB), command = "run" }
   local text = ('return require "moonsmack.sysbench.workload" -- %s'):format(digest.sha256(script.text))
   return { name = name, path = path, text = text, folder = files.folder_of(path), sysbench = script }
 end

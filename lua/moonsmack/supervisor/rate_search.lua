@@ -1,5 +1,5 @@
 -- The search for the highest rate that holds. It knows nothing of runs, only whether a rate held.
-local capacity = {}
+local rate_search = {}
 
 local CURVE = { 0.25, 0.5, 0.75, 1 } -- shares of the unpaced throughput
 local PRECISION, GROWTH, STEP_DOWN = 1.05, 1.3, 0.9
@@ -33,7 +33,7 @@ end
 ---@param repeats integer
 ---@return number? rate
 ---@return number? missed
-function capacity.search(holds, limits, repeats)
+function rate_search.highest(holds, limits, repeats)
   limits = {
     unpaced = math.min(limits.unpaced, limits.highest),
     lowest = rounded(limits.lowest),
@@ -65,4 +65,4 @@ function capacity.search(holds, limits, repeats)
   return nil, missed
 end
 
-return capacity
+return rate_search

@@ -1,0 +1,45 @@
+-- Where --json sends a command's result: to a file, to stdout in place of all else, or nowhere.
+local files = require "moonsmack.support.files"
+local problem = require "moonsmack.support.problem"
+
+---@class JsonOutput
+---@field path? string
+---@field takes_stdout boolean
+local JsonOutput = {}
+JsonOutput.__index = JsonOutput
+
+--- Fails now if the file could not be written later, or is one that the command reads.
+---@param given string? the value of --json
+---@param inputs string[]
+---@return JsonOutput
+function JsonOutput.open(given, inputs)
+  local path = given ~= "-" and given or nil
+  if path then
+    for _, input in ipairs(inputs) do
+      if files.real(input) == files.real(path) then
+        problem.usage("%s is what this command reads; give --json another name", path)
+      end
+    end
+    files.check_writable(path)
+  end
+  return setmetatable({ path = path, takes_stdout = given == "-" }, JsonOutput)
+end
+
+--- Prints the result for people, unless stdout is taken.
+---@param text string
+function JsonOutput:show(text)
+  if not self.takes_stdout then
+    io.stdout:write(text)
+  end
+end
+
+---@param encode fun(): string
+function JsonOutput:write(encode)
+  if self.path then
+    files.replace(self.path, encode())
+  elseif self.takes_stdout then
+    io.stdout:write(encode())
+  end
+end
+
+return JsonOutput
