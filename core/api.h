@@ -256,10 +256,10 @@ void ms_task_abandon_request(ms_task *task, const char *message);
 /* ---- Operations. A team is the clients of one phase on one thread. ---- */
 
 typedef struct {
-    double begin, start, end; /* the warm-up begins, the window starts, the window ends */
-    double rate;              /* operations a second, or 0 for as fast as replies come */
-    double offset;            /* from 0 to 1: where in its first interval the schedule begins */
-    double seed, owner;       /* key the arrival times */
+    double begin, start, finish; /* the warm-up begins, the window starts, the window ends */
+    double rate;                 /* operations a second, or 0 for as fast as replies come */
+    double offset;               /* from 0 to 1: where in its first interval the schedule begins */
+    double seed, owner;          /* key the arrival times */
     bool poisson;
 } ms_window;
 

@@ -17,7 +17,7 @@ void ms_team_free(ms_team *team) { free(team); }
 void ms_team_open(ms_team *team, const ms_window *window) {
     team->begin_ns = seconds_to_ns(window->begin);
     team->start_ns = seconds_to_ns(window->start);
-    team->last_start_ns = team->end_ns = seconds_to_ns(window->end);
+    team->last_start_ns = team->end_ns = seconds_to_ns(window->finish);
     if (window->rate <= 0) return;
     team->last_start_ns += CATCH_UP_NS;
     team->schedule = (struct schedule){.origin_ns = team->begin_ns,
@@ -81,7 +81,6 @@ int team_take_turn(ms_team *team, ms_task *task, int64_t now_ns, int64_t *planne
 }
 
 ms_client *ms_client_new(ms_team *team, double seed, double owner, bool needs_connection) {
-
     ms_client *client = allocate_zeroed(sizeof *client);
     client->team = team;
     client->needs_connection = needs_connection;

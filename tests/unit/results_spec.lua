@@ -3,6 +3,7 @@ local cjson = require "cjson"
 local histogram = require "moonsmack.results.histogram"
 local json = require "moonsmack.results.json"
 local made_up = require "tests.support.made_up"
+local outages = require "moonsmack.supervisor.outages"
 local strings = require "moonsmack.support.strings"
 local tally = require "moonsmack.results.tally"
 local thresholds = require "moonsmack.results.thresholds"
@@ -74,14 +75,19 @@ describe("a ledger", function()
   it("measures overlapping phases once, and gaps not at all", function()
     assert.equal(4, ledger_with({ { 0, 2 }, { 1, 3 }, { 5, 6 } }):close().duration_s)
   end)
+end)
 
-  it("joins outages that overlap", function()
-    local ledger = ledger_with { { 0, 9 } }
-    for _, span in ipairs { { 1, 2 }, { 5, 6 }, { 1.5, 3 }, { -2, -1 } } do
-      ledger:add_outage { began = span[1], ended = span[2], cause = "x", recovered = true }
+describe("outages", function()
+  it("are joined where they overlap, and kept in order", function()
+    local list = {}
+    for _, span in ipairs { { 8, 9 }, { 1, 2 }, { 5, 6 }, { 1.5, 3 }, { -2, -1 }, { 5.5, 8.5 }, { 4, 4.5 } } do
+      outages.add(list, { began = span[1], ended = span[2], cause = "at " .. span[1], recovered = span[1] ~= 8 })
     end
-    local outages = ledger:close().outages
-    assert.same({ 2, 1, 2, 2 }, { #outages, outages[1].start_s, outages[1].duration_s, outages[1].connections })
+    assert.same({
+      { start_s = 1, duration_s = 2, connections = 2, recovered = true, cause = "at 1" },
+      { start_s = 4, duration_s = 0.5, connections = 1, recovered = true, cause = "at 4" },
+      { start_s = 5, duration_s = 4, connections = 3, recovered = false, cause = "at 5" },
+    }, list)
   end)
 end)
 

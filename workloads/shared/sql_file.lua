@@ -143,7 +143,9 @@ return function(path)
       operations[name] = not named and operation or operations[name]
       parts, draws, first_line, weight = {}, {}, nil, nil
     elseif kind ~= "end" and (first_line or kind ~= "space" and not part:find "^/%*[^!+]") then
-      draws[#draws + 1] = kind == "placeholder" and draw_for(part, folder, refuse) or nil
+      if kind == "placeholder" then
+        draws[#draws + 1] = draw_for(part, folder, refuse)
+      end
       parts[#parts + 1], first_line = kind == "placeholder" and "?" or part, first_line or line
     end
     line = line + select(2, part:gsub("\n", ""))

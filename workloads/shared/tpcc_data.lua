@@ -30,101 +30,122 @@ local function address()
   return random.string(40, 71)
 end
 
-function data.tables(opt, env)
-  local list, districts = {}, opt.warehouses * DISTRICTS
-  local function add(name, rows, columns, row, index)
-    name = "tpcc_" .. name
-    local create = ("CREATE TABLE %s (%s)"):format(name, columns:gsub("MOMENT", "TIMESTAMP NULL"))
-    local after_load = { index and ("CREATE INDEX %s_by ON %s (%s)"):format(name, name, index) }
-    after_load[#after_load + 1] = env.engine == "postgres" and "ANALYZE " .. name or nil
-    list[#list + 1] = { name = name, create = create, rows = rows, row = row, after_load = after_load }
-  end
-
-  add(
-    "warehouse",
-    opt.warehouses,
-    [[w INT PRIMARY KEY, name VARCHAR(10), address VARCHAR(71), tax DECIMAL(4, 4),
-    ytd DECIMAL(14, 2)]],
-    function(id)
+-- In the order of loading. `per_warehouse` rows are made for each warehouse, or `rows` in all.
+local TABLES = {
+  {
+    name = "warehouse",
+    columns = "w INT PRIMARY KEY, name VARCHAR(10), address VARCHAR(71), tax DECIMAL(4, 4), ytd DECIMAL(14, 2)",
+    per_warehouse = 1,
+    row = function(id)
       return id, random.string(6, 10), address(), random.int(0, 2000) / 1e4, 300000
-    end
-  )
-  add(
-    "district",
-    districts,
-    [[w INT, d INT, name VARCHAR(10), address VARCHAR(71), tax DECIMAL(4, 4),
-    ytd DECIMAL(14, 2), next_order INT, PRIMARY KEY (w, d)]],
-    function(id)
+    end,
+  },
+  {
+    name = "district",
+    columns = [[w INT, d INT, name VARCHAR(10), address VARCHAR(71), tax DECIMAL(4, 4), ytd DECIMAL(14, 2),
+      next_order INT, PRIMARY KEY (w, d)]],
+    per_warehouse = DISTRICTS,
+    row = function(id)
       local w, d = locate(id, 1)
       return w, d, random.string(6, 10), address(), random.int(0, 2000) / 1e4, 30000, CUSTOMERS + 1
-    end
-  )
-  add(
-    "customer",
-    districts * CUSTOMERS,
-    [[w INT, d INT, c INT, first_name VARCHAR(16), last_name VARCHAR(16),
-    address VARCHAR(71), credit CHAR(2), discount DECIMAL(4, 4), balance DECIMAL(14, 2), ytd DECIMAL(14, 2),
-    payments INT, deliveries INT, notes VARCHAR(500), PRIMARY KEY (w, d, c)]],
-    function(id)
+    end,
+  },
+  {
+    name = "customer",
+    columns = [[w INT, d INT, c INT, first_name VARCHAR(16), last_name VARCHAR(16), address VARCHAR(71),
+      credit CHAR(2), discount DECIMAL(4, 4), balance DECIMAL(14, 2), ytd DECIMAL(14, 2), payments INT,
+      deliveries INT, notes VARCHAR(500), PRIMARY KEY (w, d, c)]],
+    index = "w, d, last_name, first_name",
+    per_warehouse = DISTRICTS * CUSTOMERS,
+    row = function(id)
       local w, d, c = locate(id, CUSTOMERS)
       local name = data.last_name(c <= 1000 and c - 1 or data.skewed(255, 0, 999))
       local credit, discount = random.int(1, 10) == 1 and "BC" or "GC", random.int(0, 5000) / 1e4
       return w, d, c, random.string(8, 16), name, address(), credit, discount, -10, 10, 1, 0, random.string(300, 500)
     end,
-    "w, d, last_name, first_name"
-  )
-  add(
-    "history",
-    districts * CUSTOMERS,
-    [[w INT, d INT, customer_w INT, customer_d INT, c INT, paid_at MOMENT,
-    amount DECIMAL(6, 2), notes VARCHAR(24)]],
-    function(id)
+  },
+  {
+    name = "history",
+    columns = [[w INT, d INT, customer_w INT, customer_d INT, c INT, paid_at TIMESTAMP NULL, amount DECIMAL(6, 2),
+      notes VARCHAR(24)]],
+    per_warehouse = DISTRICTS * CUSTOMERS,
+    row = function(id)
       local w, d, c = locate(id, CUSTOMERS)
       return w, d, w, d, c, LOADED_AT, 10, random.string(12, 24)
-    end
-  )
-  add(
-    "orders",
-    districts * CUSTOMERS,
-    [[w INT, d INT, o INT, c INT, entered_at MOMENT, carrier INT, line_count INT,
-    all_local INT, PRIMARY KEY (w, d, o)]],
-    function(id)
+    end,
+  },
+  {
+    name = "orders",
+    columns = [[w INT, d INT, o INT, c INT, entered_at TIMESTAMP NULL, carrier INT, line_count INT, all_local INT,
+      PRIMARY KEY (w, d, o)]],
+    index = "w, d, c, o",
+    per_warehouse = DISTRICTS * CUSTOMERS,
+    row = function(id)
       local w, d, o = locate(id, CUSTOMERS)
       return w, d, o, o * 1021 % CUSTOMERS + 1, LOADED_AT, o <= DELIVERED and random.int(1, 10) or nil, lines_of(o), 1
     end,
-    "w, d, c, o"
-  )
-  add("new_order", districts * (CUSTOMERS - DELIVERED), "w INT, d INT, o INT, PRIMARY KEY (w, d, o)", function(id)
-    local w, d, number = locate(id, CUSTOMERS - DELIVERED)
-    return w, d, DELIVERED + number
-  end)
-  add(
-    "order_line",
-    districts * CUSTOMERS * MOST_LINES,
-    [[w INT, d INT, o INT, line INT, item INT, supplier INT,
-    delivered_at MOMENT, quantity INT, amount DECIMAL(6, 2), info CHAR(24), PRIMARY KEY (w, d, o, line)]],
-    function(id)
+  },
+  {
+    name = "new_order",
+    columns = "w INT, d INT, o INT, PRIMARY KEY (w, d, o)",
+    per_warehouse = DISTRICTS * (CUSTOMERS - DELIVERED),
+    row = function(id)
+      local w, d, number = locate(id, CUSTOMERS - DELIVERED)
+      return w, d, DELIVERED + number
+    end,
+  },
+  {
+    name = "order_line",
+    columns = [[w INT, d INT, o INT, line INT, item INT, supplier INT, delivered_at TIMESTAMP NULL, quantity INT,
+      amount DECIMAL(6, 2), info CHAR(24), PRIMARY KEY (w, d, o, line)]],
+    per_warehouse = DISTRICTS * CUSTOMERS * MOST_LINES,
+    row = function(id)
       local w, d, o = locate(math.ceil(id / MOST_LINES), CUSTOMERS)
       local line, delivered = (id - 1) % MOST_LINES + 1, o <= DELIVERED and LOADED_AT or nil
       if line <= lines_of(o) then
         local amount = delivered and 0 or random.int(1, 999999) / 100
         return w, d, o, line, random.int(1, ITEMS), w, delivered, 5, amount, random.string(24)
       end
-    end
-  )
-  add("item", ITEMS, "item INT PRIMARY KEY, name VARCHAR(24), price DECIMAL(5, 2), notes VARCHAR(50)", function(id)
-    return id, random.string(14, 24), random.int(100, 10000) / 100, random.string(26, 50)
-  end)
-  add(
-    "stock",
-    opt.warehouses * ITEMS,
-    [[w INT, item INT, quantity INT, info CHAR(240), ytd INT, orders INT,
-    remote_orders INT, notes VARCHAR(50), PRIMARY KEY (w, item)]],
-    function(id)
+    end,
+  },
+  {
+    name = "item",
+    columns = "item INT PRIMARY KEY, name VARCHAR(24), price DECIMAL(5, 2), notes VARCHAR(50)",
+    rows = ITEMS,
+    row = function(id)
+      return id, random.string(14, 24), random.int(100, 10000) / 100, random.string(26, 50)
+    end,
+  },
+  {
+    name = "stock",
+    columns = [[w INT, item INT, quantity INT, info CHAR(240), ytd INT, orders INT, remote_orders INT,
+      notes VARCHAR(50), PRIMARY KEY (w, item)]],
+    per_warehouse = ITEMS,
+    row = function(id)
       local w, item = math.ceil(id / ITEMS), (id - 1) % ITEMS + 1
       return w, item, random.int(10, 100), random.string(240), 0, 0, 0, random.string(26, 50)
+    end,
+  },
+}
+
+function data.tables(opt, env)
+  local list = {}
+  for number, each in ipairs(TABLES) do
+    local name, after_load = "tpcc_" .. each.name, {}
+    if each.index then
+      table.insert(after_load, ("CREATE INDEX %s_by ON %s (%s)"):format(name, name, each.index))
     end
-  )
+    if env.engine == "postgres" then
+      table.insert(after_load, "ANALYZE " .. name)
+    end
+    list[number] = {
+      name = name,
+      create = ("CREATE TABLE %s (%s)"):format(name, each.columns),
+      rows = each.rows or each.per_warehouse * opt.warehouses,
+      row = each.row,
+      after_load = after_load,
+    }
+  end
   return list
 end
 

@@ -7,7 +7,6 @@ local capacity = require "moonsmack.results.capacity"
 local files = require "moonsmack.support.files"
 local job_options = require "moonsmack.cli.job_options"
 local json = require "moonsmack.results.json"
-local maps = require "moonsmack.support.maps"
 local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
 local rate_search = require "moonsmack.supervisor.rate_search"
@@ -34,10 +33,10 @@ end
 ---@param rate number?
 ---@return Record
 local function run_at(supervisor, checked, rate)
-  local job = maps.merged(checked.job, { given = maps.merged(checked.job.given) })
-  job.settings = maps.merged(job.settings, { seed = job.given.seed or Supervisor.random_seed() })
-  job.given.rate, job.settings.rate = rate or false, rate
-  local result, status = supervisor:run(maps.merged(checked, { job = job }))
+  local step = Supervisor.with_seed(checked, checked.job.given.seed or Supervisor.random_seed())
+  step.job.given.rate = rate or false -- so that the workload's own rate does not apply
+  step.job.settings.rate = rate
+  local result, status = supervisor:run(step)
   checked.job.reload = checked.job.reload and "stale"
   local overloaded = rate and #result.errors == 1 and result.errors[1].code == "timeout"
   if result.status ~= "ok" and not (result.status == "failed" and overloaded) then

@@ -107,9 +107,8 @@ end
 ---@param arguments table
 ---@return integer
 local function perform(file, arguments)
-  local values, command =
-    file.sysbench.run, --[[@as table]]
-    file.sysbench.command
+  local command = file.sysbench.command
+  local values = file.sysbench.run --[[@as table]]
   local output, job = JsonOutput.open(arguments.json, { file.path }), job_options.job(arguments, file)
   local speaks = values.verbosity >= 3 and not output.takes_stdout
   if speaks then

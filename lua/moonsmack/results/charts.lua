@@ -18,7 +18,9 @@ local function axis_of(summary)
     local values, seen, numeric = {}, {}, true
     for _, point in ipairs(summary.points) do
       local value = point.params[key] == nil and "none" or point.params[key]
-      values[#values + 1] = not seen[value] and tostring(value) or nil
+      if not seen[value] then
+        values[#values + 1] = tostring(value)
+      end
       seen[value], numeric = true, numeric and type(value) == "number"
     end
     local score = numeric and #values > 2 and 1 + #values or 1
@@ -37,20 +39,17 @@ function charts.across(summary)
   if not key then
     return nil
   end
-  local series, by_label, omitted = {}, {}, 0
+  local series, by_label = {}, {}
   for _, point in ipairs(summary.points) do
     local label = points.label(point.params, summary.varied, key)
     if not by_label[label] then
       by_label[label] = { label = label, per_s = {}, p99 = {} }
-      series[#series + 1], omitted =
-        #series < MOST_SERIES and by_label[label] or nil, omitted + (#series < MOST_SERIES and 0 or 1)
+      table.insert(series, by_label[label])
     end
     local x, p99 = tostring(point.params[key] == nil and "none" or point.params[key]), point.latency_intervals_us.p99
     if point.per_s then
-      table.insert(
-        by_label[label].per_s,
-        { x = x, y = point.per_s.mean, low = point.per_s.low, high = point.per_s.high }
-      )
+      local per_s = point.per_s
+      table.insert(by_label[label].per_s, { x = x, y = per_s.mean, low = per_s.low, high = per_s.high })
     end
     if point.latency_us then
       table.insert(by_label[label].p99, maps.merged(p99, { x = x, y = point.latency_us.p99 }))
@@ -59,8 +58,8 @@ function charts.across(summary)
   return {
     key = key,
     values = values,
-    series = series,
-    omitted = omitted,
+    series = { unpack(series, 1, math.min(#series, MOST_SERIES)) },
+    omitted = math.max(#series - MOST_SERIES, 0),
     numeric = tonumber(values[1]) and #values > 2,
   }
 end
@@ -94,9 +93,12 @@ function charts.timeline(result, label)
     local last = math.min(first + stride - 1, #result.timeline)
     for index = first, last do
       local entry = result.timeline[index]
-      step.x, step.failed, step.per_s =
-        entry.time_s, step.failed + entry.failed, step.per_s + (entry.per_s or 0) / (last - first + 1)
-      step.p99 = entry.latency_us and math.max(step.p99 or 0, entry.latency_us.p99 or 0) or step.p99
+      step.x = entry.time_s
+      step.failed = step.failed + entry.failed
+      step.per_s = step.per_s + (entry.per_s or 0) / (last - first + 1)
+      if entry.latency_us then
+        step.p99 = math.max(step.p99 or 0, entry.latency_us.p99 or 0)
+      end
     end
     steps[#steps + 1] = step
   end

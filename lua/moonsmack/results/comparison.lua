@@ -80,7 +80,8 @@ function comparison.of(a, b)
   for _, point in ipairs(points.group(a, keys, from_sweep)) do
     local other, label = unmatched[point.id], #keys > 0 and points.label(point.params, keys) or "all runs"
     if other then
-      matches[#matches + 1], unmatched[point.id] = match(point, other, label), nil
+      table.insert(matches, match(point, other, label))
+      unmatched[point.id] = nil
       note_differences(point.ok[1] or other.records[1], other.ok[1] or point.ok[1] or other.records[1], warnings)
       note_failures(point, "A", label)
       note_failures(other, "B", label)

@@ -1,4 +1,5 @@
 -- Figures as CSV, in plain units: operations a second, and microseconds.
+local describe = require "moonsmack.results.describe"
 local maps = require "moonsmack.support.maps"
 local strings = require "moonsmack.support.strings"
 
@@ -52,7 +53,7 @@ end
 function csv.of_run(result)
   local rows = {}
   for index, name in ipairs(maps.keys(result.operations)) do
-    rows[index] = { name, result.operations[name] }
+    rows[index] = { describe.operation_label(name), result.operations[name] }
   end
   rows[#rows + 1] = { "total", result.total }
   return render(rows, function(row, put)

@@ -12,9 +12,15 @@ local TRANSPORTS = { socket = "Unix socket", tcp = "TCP", mixed = "Unix socket a
 function describe.server(result)
   local server = result.server
   local parts = { server.version or "no server reached", TRANSPORTS[server.transport] }
-  parts[#parts + 1] = server.tls and "TLS (" .. tostring(server.tls_cipher) .. ")" or nil
-  parts[#parts + 1] = result.config.compress and "compressed" or nil
-  parts[#parts + 1] = server.wire == "library" and server.engine ~= "postgres" and "through the client library" or nil
+  if server.tls then
+    parts[#parts + 1] = "TLS (" .. tostring(server.tls_cipher) .. ")"
+  end
+  if result.config.compress then
+    parts[#parts + 1] = "compressed"
+  end
+  if server.wire == "library" and server.engine ~= "postgres" then
+    parts[#parts + 1] = "through the client library"
+  end
   return table.concat(parts, ", ")
 end
 
@@ -23,10 +29,16 @@ end
 function describe.load(result)
   local config = result.config
   local parts = { units.plural(config.clients or 0, "client") .. " on " .. units.plural(config.threads or 0, "thread") }
-  parts[#parts + 1] = (config.ranks or 1) > 1 and ("over %d ranks"):format(config.ranks) or nil
-  parts[#parts + 1] = (config.pipeline or 1) > 1 and ("pipelined %d deep"):format(config.pipeline) or nil
+  if (config.ranks or 1) > 1 then
+    parts[#parts + 1] = ("over %d ranks"):format(config.ranks)
+  end
+  if (config.pipeline or 1) > 1 then
+    parts[#parts + 1] = ("pipelined %d deep"):format(config.pipeline)
+  end
   parts[#parts + 1] = result.duration_s and units.seconds(result.duration_s)
-  parts[#parts + 1] = (config.warmup_s or 0) > 0 and "after a warm-up of " .. units.seconds(config.warmup_s) or nil
+  if (config.warmup_s or 0) > 0 then
+    parts[#parts + 1] = "after a warm-up of " .. units.seconds(config.warmup_s)
+  end
   parts[#parts + 1] = config.seed and ("seed %.0f"):format(config.seed)
   return table.concat(parts, ", ")
 end
@@ -52,6 +64,13 @@ local function add_figures(rows, label, figures)
   end
 end
 
+--- An operation's name, where it stands beside the row for the total.
+---@param name string
+---@return string
+function describe.operation_label(name)
+  return name == "" and "(unnamed)" or name == "total" and "total (operation)" or name
+end
+
 --- A heading row, then one for each operation, the total, the parts of its latency and each timer.
 ---@param result Record
 ---@return string[][]
@@ -59,16 +78,20 @@ function describe.operations(result)
   local rows = { { "operation", "ok", "failed", "per s", "mean", "p50", "p90", "p95", "p99", "p99.9", "max" } }
   local operations = maps.keys(result.operations)
   for _, name in ipairs(operations) do
-    add_figures(rows, name == "" and "(unnamed)" or name, result.operations[name])
+    add_figures(rows, describe.operation_label(name), result.operations[name])
   end
   if #operations ~= 1 then
     add_figures(rows, "total", result.total)
   end
-  for _, part in ipairs(result.total.lag_us and { "queue", "lag", "service" } or {}) do
-    rows[#rows + 1] = with_latencies({ "  " .. part, "", "", "" }, result.total[part .. "_us"])
+  if result.total.lag_us then
+    for _, part in ipairs { "queue", "lag", "service" } do
+      rows[#rows + 1] = with_latencies({ "  " .. part, "", "", "" }, result.total[part .. "_us"])
+    end
   end
-  for index, phase in ipairs(#result.phases > 1 and result.phases or {}) do
-    add_figures(rows, ("phase %d: %s"):format(index, phase.group), phase.total)
+  if #result.phases > 1 then
+    for index, phase in ipairs(result.phases) do
+      add_figures(rows, ("phase %d: %s"):format(index, phase.group), phase.total)
+    end
   end
   for _, name in ipairs(maps.keys(result.timers)) do
     local timer = result.timers[name]
@@ -95,7 +118,9 @@ end
 local function rate(result)
   local paced, parts = {}, {}
   for _, phase in ipairs(result.phases) do
-    paced[#paced + 1] = phase.rate and phase or nil
+    if phase.rate then
+      paced[#paced + 1] = phase
+    end
   end
   for _, part in ipairs(#paced == #result.phases and result.config.rate and { result } or paced) do
     local total = part.total
@@ -175,7 +200,9 @@ local MOST_OUTAGES_SHOWN = 10
 function describe.details(result)
   local rows = {}
   local function add(label, text)
-    rows[#rows + 1] = text and { label, text } or nil
+    if text then
+      rows[#rows + 1] = { label, text }
+    end
   end
   add("Queries", queries(result))
   add("Rate", rate(result))
@@ -185,10 +212,9 @@ function describe.details(result)
   add("Network", packets(result.network))
   for _, host in ipairs(result.hosts) do
     add(host.verdict and "Rank " .. tostring(host.rank) or ROLES[host.role] or host.role, host_use(host))
-    add(
-      "",
-      host.verdict and ("%s: %s per s; limit: %s"):format(host.name, units.figure(host.per_s), host.verdict.bottleneck)
-    )
+    if host.verdict then
+      add("", ("%s: %s per s; limit: %s"):format(host.name, units.figure(host.per_s), host.verdict.bottleneck))
+    end
   end
   for _, name in ipairs(maps.keys(result.counters)) do
     local amount = result.counters[name]

@@ -170,8 +170,9 @@ local function point_details(point, label, is_open)
     end
   end
   local pooled = { operations = {}, phases = {}, timers = {}, total = point.figures }
+  local is_alone = #maps.keys(by_name) == 1 -- so it has been pooled already, as the total
   for name, each in pairs(by_name) do
-    pooled.operations[name] = next(by_name, next(by_name)) and summary.pool(each) or point.figures
+    pooled.operations[name] = is_alone and point.figures or summary.pool(each)
   end
   return ("<details%s><summary>%s</summary>%s<h3>Its first run</h3>%s%s</details>\n"):format(
     is_open and " open" or "",
@@ -191,8 +192,8 @@ function html.of_summary(result, grouped, records, headline)
   local content, labelled, details, timelines = sections.of_summary(result), {}, {}, {}
   for index, point in ipairs(grouped) do
     local label = #result.varied > 0 and points.label(point.params, result.varied) or "all runs"
-    labelled[index], details[index] =
-      { label = label, histogram = point.histogram }, point_details(point, label, index == 1)
+    labelled[index] = { label = label, histogram = point.histogram }
+    details[index] = point_details(point, label, index == 1)
     for number, run in ipairs(point.records) do
       timelines[#timelines + 1] = #run.timeline > 0 and charts.timeline(run, ("%s, run %d"):format(label, number))
         or nil

@@ -64,7 +64,9 @@ local encode
 local function encode_members(value, schema, indent)
   local keys, parts = { unpack(schema.keys or {}) }, {}
   for _, key in ipairs(maps.keys(value)) do
-    keys[#keys + 1] = not (schema.fields and schema.fields[key]) and key or nil
+    if not (schema.fields and schema.fields[key]) then
+      keys[#keys + 1] = key
+    end
   end
   for index, key in ipairs(keys) do
     local member = schema.fields and schema.fields[key] or schema.item or json.ANY

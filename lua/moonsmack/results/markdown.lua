@@ -21,7 +21,9 @@ local function table_of(rows, left)
       cells[column] = escaped(cell)
     end
     lines[#lines + 1] = "| " .. table.concat(cells, " | ") .. " |"
-    lines[#lines + 1] = index == 1 and ("|---"):rep(left) .. ("|--:"):rep(#row - left) .. "|" or nil
+    if index == 1 then
+      lines[#lines + 1] = ("|---"):rep(left) .. ("|--:"):rep(#row - left) .. "|"
+    end
   end
   return table.concat(lines, "\n")
 end

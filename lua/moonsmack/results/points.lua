@@ -45,55 +45,79 @@ local function id_of(values, keys)
   return table.concat(parts)
 end
 
----@param sets { values: table }[][]
+---@param sides table[][] the set-ups of each side's runs
 ---@param keys string[]
 ---@return integer
-local function count_points(sets, keys)
+local function count_points(sides, keys)
   local seen, count = {}, 0
-  for side, records in ipairs(sets) do
-    for _, result in ipairs(records) do
-      local id = side .. id_of(result.values, keys)
-      count, seen[id] = count + (seen[id] and 0 or 1), true
+  for side, set_ups in ipairs(sides) do
+    for _, values in ipairs(set_ups) do
+      local id = side .. id_of(values, keys)
+      count = count + (seen[id] and 0 or 1)
+      seen[id] = true
     end
   end
   return count
 end
 
---- What tells points apart: what a sweep varied or, for other runs, the settings that differ within
---- one of the sets. A setting that only follows an earlier one, as threads follow clients, is left out.
+--- What was varied, if all the runs come from sweeps over the same keys.
+---@param sets Record[][]
+---@return string[]?
+local function swept_keys(sets)
+  local function varied(result)
+    return result.sweep and table.concat(maps.keys(result.sweep.params), "\0")
+  end
+  local first = sets[1][1]
+  for _, records in ipairs(sets) do
+    for _, result in ipairs(records) do
+      if not result.sweep or varied(result) ~= varied(first) then
+        return nil
+      end
+    end
+  end
+  return first.sweep.varied
+end
+
+--- The settings that differ within one of the sets. One that only follows an earlier one, as threads
+--- follow clients, is left out.
+---@param sets Record[][]
+---@return string[]
+local function differing_keys(sets)
+  local candidates, listed, sides = {}, {}, {}
+  for side, records in ipairs(sets) do
+    sides[side] = {}
+    for _, result in ipairs(records) do
+      local values, keys = points.set_up(result)
+      if result.duration_s then
+        table.insert(sides[side], values)
+      end
+      for _, key in ipairs(keys) do
+        if not listed[key] then
+          listed[key] = true
+          table.insert(candidates, key)
+        end
+      end
+    end
+  end
+  local keys, count = {}, count_points(sides, {})
+  for _, key in ipairs(candidates) do
+    table.insert(keys, key)
+    local with_it = count_points(sides, keys)
+    if with_it == count then
+      table.remove(keys)
+    end
+    count = with_it
+  end
+  return keys
+end
+
+--- What tells points apart.
 ---@param sets Record[][]
 ---@return string[] keys
 ---@return boolean from_sweep
 function points.keys(sets)
-  local first = sets[1][1].sweep
-  local from_sweep, candidates, listed = first ~= nil, {}, {}
-  local finished = {}
-  for side, records in ipairs(sets) do
-    finished[side] = {}
-    for _, result in ipairs(records) do
-      local own = result.sweep and maps.keys(result.sweep.params)
-      from_sweep = from_sweep
-          and own
-          and first
-          and table.concat(own, "\0") == table.concat(maps.keys(first.params), "\0")
-        or false
-      local values, keys = points.set_up(result)
-      finished[side][#finished[side] + 1] = result.duration_s and { values = values } or nil
-      for _, key in ipairs(keys) do
-        candidates[#candidates + 1], listed[key] = not listed[key] and key or nil, true
-      end
-    end
-  end
-  if from_sweep and first then
-    return first.varied, true
-  end
-  local keys, count = {}, count_points(finished, {})
-  for _, key in ipairs(candidates) do
-    keys[#keys + 1] = key
-    local with_it = count_points(finished, keys)
-    keys[#keys], count = with_it > count and key or nil, with_it
-  end
-  return keys, false
+  local swept = swept_keys(sets)
+  return swept or differing_keys(sets), swept ~= nil
 end
 
 ---@param a Point
@@ -103,9 +127,10 @@ end
 local function comes_before(a, b, keys)
   for _, key in ipairs(keys) do
     local left, right = a.params[key], b.params[key]
-    if left ~= right then
-      return type(left) == "number" and type(right) == "number" and left < right
-        or not (type(left) == "number" and type(right) == "number") and tostring(left) < tostring(right)
+    if left ~= right and type(left) == "number" and type(right) == "number" then
+      return left < right
+    elseif left ~= right then
+      return tostring(left) < tostring(right)
     end
   end
   return false
@@ -148,7 +173,9 @@ end
 function points.label(params, keys, except)
   local parts = {}
   for _, key in ipairs(keys) do
-    parts[#parts + 1] = key ~= except and ("%s=%s"):format(key, params[key] == nil and "none" or params[key]) or nil
+    if key ~= except then
+      parts[#parts + 1] = ("%s=%s"):format(key, params[key] == nil and "none" or params[key])
+    end
   end
   return table.concat(parts, ", ")
 end

@@ -49,10 +49,18 @@ end
 ---@return string
 local function remarks_on(point)
   local remarks = { point.failed_runs > 0 and ("%d FAILED"):format(point.failed_runs) or nil }
-  remarks[#remarks + 1] = point.thresholds_passed == false and "missed a threshold" or nil
-  remarks[#remarks + 1] = (point.pipeline or 1) > 1 and "pipelined" or nil
-  remarks[#remarks + 1] = point.failed > 0 and units.plural(point.failed, "failed operation") or nil
-  remarks[#remarks + 1] = point.unsent > 0 and units.count(point.unsent) .. " unsent" or nil
+  if point.thresholds_passed == false then
+    remarks[#remarks + 1] = "missed a threshold"
+  end
+  if (point.pipeline or 1) > 1 then
+    remarks[#remarks + 1] = "pipelined"
+  end
+  if point.failed > 0 then
+    remarks[#remarks + 1] = units.plural(point.failed, "failed operation")
+  end
+  if point.unsent > 0 then
+    remarks[#remarks + 1] = units.count(point.unsent) .. " unsent"
+  end
   return table.concat(remarks, ", ")
 end
 
@@ -91,7 +99,8 @@ end
 function sections.of_summary(summary)
   local answers, failures, any_claim = {}, {}, false
   for index, each in ipairs(summary.comparisons) do
-    answers[index], any_claim = each.text, any_claim or each.ratio ~= nil
+    answers[index] = each.text
+    any_claim = any_claim or each.ratio ~= nil
   end
   if #answers > 0 and not any_claim then
     answers = { "One run a point cannot tell a difference from noise, so none is claimed. Use --repeat 5." }
@@ -115,16 +124,23 @@ function sections.set_up(records)
   local first, versions = records[1].started_at, {}
   for _, result in ipairs(records) do
     local values = points.set_up(result)
-    for _, key in ipairs(result.duration_s and keys or {}) do
-      shared[key] = values[key] == shared[key] and shared[key] or nil
+    for _, key in ipairs(keys) do
+      if result.duration_s and values[key] ~= shared[key] then
+        shared[key] = nil
+      end
     end
-    first = first and result.started_at and result.started_at < first and result.started_at or first
-    versions[result.server.version or false] = true
+    if first and result.started_at and result.started_at < first then
+      first = result.started_at
+    end
+    if result.server.version then
+      versions[result.server.version] = true
+    end
   end
-  versions[false] = nil
   local rows = { { "server", table.concat(maps.keys(versions), "; ") } }
   for _, key in ipairs(keys) do
-    rows[#rows + 1] = shared[key] and { key, tostring(shared[key]) } or nil
+    if shared[key] then
+      rows[#rows + 1] = { key, tostring(shared[key]) }
+    end
   end
   rows[#rows + 1] = #records == 1 and records[1].config.seed and { "seed", ("%.0f"):format(records[1].config.seed) }
     or nil
@@ -138,7 +154,9 @@ end
 function sections.filled(list)
   local filled = {}
   for _, section in ipairs(list) do
-    filled[#filled + 1] = #(section.rows or section.pairs or section.lines) > 0 and section or nil
+    if #(section.rows or section.pairs or section.lines) > 0 then
+      filled[#filled + 1] = section
+    end
   end
   return filled
 end

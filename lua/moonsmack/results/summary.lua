@@ -49,46 +49,78 @@ function summary.pool(each)
   ---@type table, Histogram?
   local pooled, merged = { ok = 0, failed = 0, unsent = 0, per_s = #each > 0 and 0 or nil }, nil
   for _, figures in ipairs(each) do
-    pooled.ok, pooled.failed, pooled.unsent =
-      pooled.ok + figures.ok, pooled.failed + figures.failed, pooled.unsent + figures.unsent
-    pooled.per_s, merged = pooled.per_s + (figures.per_s or 0) / #each, histogram.merge(merged, histogram.of(figures))
+    pooled.ok = pooled.ok + figures.ok
+    pooled.failed = pooled.failed + figures.failed
+    pooled.unsent = pooled.unsent + figures.unsent
+    pooled.per_s = pooled.per_s + (figures.per_s or 0) / #each
+    merged = histogram.merge(merged, histogram.of(figures))
   end
   pooled.latency_us = histogram.distribution(merged)
   return pooled, merged
 end
 
+--- The verdict of more than half of the runs.
+---@param runs Record[]
+---@return string?
+local function usual_bottleneck(runs)
+  local votes = {}
+  for _, result in ipairs(runs) do
+    local vote = result.verdict and result.verdict.bottleneck or "unclear"
+    votes[vote] = (votes[vote] or 0) + 1
+    if votes[vote] > #runs / 2 then
+      return vote
+    end
+  end
+  return #runs > 0 and "unclear" or nil
+end
+
+---@param runs Record[]
+---@return string?
+local function first_failure(runs)
+  for _, result in ipairs(runs) do
+    if result.status ~= "ok" then
+      return result.error or result.status
+    end
+  end
+end
+
+---@param point Point
+---@return table<string, Interval>
+local function latency_intervals(point)
+  local pooled, intervals = point.figures.latency_us, {}
+  for _, percentile in ipairs(histogram.PERCENTILES) do
+    local name = percentile[1]
+    intervals[name] = pooled and statistics.interval_around(pooled[name], points.values(point, name))
+  end
+  return intervals
+end
+
 ---@param point Point
 ---@return table
 local function figures_of(point)
-  local totals, costs, passed, failure = {}, {}, nil, nil
+  local totals, costs, passed = {}, {}, nil
   for index, result in ipairs(point.ok) do
-    totals[index], costs[#costs + 1] = result.total, result.client.cpu_us_per_query
+    totals[index] = result.total
+    costs[#costs + 1] = result.client.cpu_us_per_query
     if #result.thresholds > 0 then
       passed = passed ~= false and thresholds.all_passed(result)
     end
   end
-  local votes, bottleneck = {}, nil
-  for _, result in ipairs(point.ok) do
-    local vote = result.verdict and result.verdict.bottleneck or "unclear"
-    votes[vote] = (votes[vote] or 0) + 1
-    bottleneck = votes[vote] > #point.ok / 2 and vote or bottleneck or "unclear"
-  end
-  for _, result in ipairs(point.records) do
-    failure = failure or result.status ~= "ok" and (result.error or result.status) or nil
-  end
   point.figures, point.histogram = summary.pool(totals)
-  local figures = maps.merged(point.figures)
-  figures.params, figures.runs, figures.failed_runs = point.params, #point.ok, #point.records - #point.ok
-  figures.bottleneck = bottleneck
-  figures.status, figures.error, figures.thresholds_passed = failure and "failed" or "ok", failure, passed
-  figures.per_s, figures.latency_intervals_us = statistics.interval(points.values(point, "per_s")), {}
-  figures.cpu_us_per_query, figures.pipeline = (statistics.interval(costs) or {}).mean, point.records[1].config.pipeline
-  for _, percentile in ipairs(figures.latency_us and histogram.PERCENTILES or {}) do
-    local name = percentile[1]
-    figures.latency_intervals_us[name] =
-      statistics.interval_around(figures.latency_us[name], points.values(point, name))
-  end
-  return figures
+  local failure = first_failure(point.records)
+  return maps.merged(point.figures, {
+    params = point.params,
+    status = failure and "failed" or "ok",
+    error = failure,
+    runs = #point.ok,
+    failed_runs = #point.records - #point.ok,
+    per_s = statistics.interval(points.values(point, "per_s")),
+    latency_intervals_us = latency_intervals(point),
+    pipeline = point.records[1].config.pipeline,
+    cpu_us_per_query = (statistics.interval(costs) or {}).mean,
+    bottleneck = usual_bottleneck(point.ok),
+    thresholds_passed = passed,
+  })
 end
 
 --- "socket is 1.24× tcp (1.19 to 1.30)", with the larger first.
@@ -138,7 +170,8 @@ local function comparisons_of(grouped, keys)
       bases[others] = base or point
       if base and #base.ok > 0 and #point.ok > 0 then
         local metric, at = points.metric(base, point), maps.merged(point.params)
-        at[key], ratios[#ratios + 1] = nil, statistics.ratio(points.values(base, metric), points.values(point, metric))
+        at[key] = nil
+        table.insert(ratios, statistics.ratio(points.values(base, metric), points.values(point, metric)))
         found[#ratios] = { key = key, value = point.params[key], base = base.params[key], at = at, metric = metric }
       end
     end

@@ -91,7 +91,9 @@ function thresholds.combine(own, given)
     replaced[subject(threshold)] = true
   end
   for _, threshold in ipairs(own) do
-    combined[#combined + 1] = not replaced[subject(threshold)] and threshold or nil
+    if not replaced[subject(threshold)] then
+      combined[#combined + 1] = threshold
+    end
   end
   for _, threshold in ipairs(given) do
     combined[#combined + 1] = threshold

@@ -81,9 +81,11 @@ function Agent:deal(part)
     local index = self.next_worker % most_workers + 1
     self.workers[index] = self.workers[index] or mail.start_thread("moonsmack.runtime.worker", job)
     local thread = self.workers[index]
-    teams[thread], part.threads[thread] = teams[thread] or {}, true
+    part.threads[thread] = true
+    teams[thread] = teams[thread] or {}
     table.insert(teams[thread], id)
-    self.next_worker, part.clients = self.next_worker + 1, part.clients + 1
+    self.next_worker = self.next_worker + 1
+    part.clients = part.clients + 1
   end
   for thread, ids in pairs(teams) do
     mail.post(thread, { kind = "start", phase = part.phase, ids = ids })
@@ -160,11 +162,10 @@ function Agent:measure(part)
       watchdog.report(self.job, thread, "had not returned long after the run's end")
       self:write_off(part, thread)
     end
-    self.meter:add_traffic(part.replies.done[thread].traffic)
-    ended = math.max(ended, part.replies.done[thread].ended)
-    for name, count in pairs(part.replies.done[thread].unsent) do
-      unsent[name] = (unsent[name] or 0) + count
-    end
+    local done = part.replies.done[thread]
+    self.meter:add_traffic(done.traffic)
+    ended = math.max(ended, done.ended)
+    maps.add_change(unsent, {}, done.unsent)
   end
   self:send_sample()
   window.finish = ended
@@ -180,7 +181,8 @@ function Agent:follow(part)
   end)
   local transports, digests, server = {}, {}, nil
   for _, reply in pairs(part.replies.ready) do
-    transports, server = maps.merged(transports, reply.transports), reply.server
+    server = reply.server
+    transports = maps.merged(transports, reply.transports)
     digests = maps.merged(digests, reply.digests)
     self.meter:watch_server(reply.address)
   end
@@ -204,10 +206,11 @@ end
 local handlers = {}
 
 function handlers.start(agent, message)
-  agent.next_worker = next(agent.parts) and agent.next_worker or 0
+  if not next(agent.parts) then
+    agent.next_worker = 0
+  end
   for _, phase in ipairs(message.phases) do
-    local part = { phase = phase, clients = 0, threads = {} }
-    part.replies = { ready = {}, done = {}, closed = {} }
+    local part = { phase = phase, clients = 0, threads = {}, replies = { ready = {}, done = {}, closed = {} } }
     local ok, failure = pcall(agent.deal, agent, part)
     if not ok then
       return mail.report_failure(script.explain(failure))
@@ -254,11 +257,13 @@ function handlers.release(agent, message)
   tell_workers(agent.parts[message.phase], { kind = "release" })
 end
 
-function handlers.ready(agent, message)
+---@param agent Agent
+---@param message Message
+local function note_reply(agent, message)
   local replies = agent.parts[message.phase].replies[message.kind]
   replies[message.thread] = replies[message.thread] or message
 end
-handlers.done, handlers.closed = handlers.ready, handlers.ready
+handlers.ready, handlers.done, handlers.closed = note_reply, note_reply, note_reply
 
 function handlers.figures(_, message)
   collector.watch(message)
@@ -269,11 +274,12 @@ function handlers.outage(agent, message)
   mail.report(message)
 end
 
-function handlers.result(agent, message)
+---@param agent Agent
+---@param message Message
+local function pass_to_director(agent, message)
   mail.post(agent.director, message)
 end
-
-handlers.sample = handlers.result
+handlers.result, handlers.sample = pass_to_director, pass_to_director
 
 function handlers.finish(agent)
   agent:send_sample()
@@ -284,9 +290,16 @@ end
 
 ---@param job Job
 local function serve(job)
-  local self = setmetatable({ job = job, workers = {}, next_worker = 0, parts = {} }, Agent)
-  self.meter, self.changes = Meter.new(job, self.workers), scheduler.signal()
-  self.director = job.rank == 0 and mail.start_thread("moonsmack.runtime.director", job) or -1
+  local workers = {}
+  local self = setmetatable({
+    job = job,
+    director = job.rank == 0 and mail.start_thread("moonsmack.runtime.director", job) or -1,
+    workers = workers,
+    next_worker = 0,
+    parts = {},
+    meter = Meter.new(job, workers),
+    changes = scheduler.signal(),
+  }, Agent)
   scheduler.spawn(watchdog.run, job, function(thread)
     for _, part in pairs(self.parts) do
       self:write_off(part, thread)

@@ -75,7 +75,8 @@ end
 --- Logs in and runs the `client` hook for each slot.
 function Client:set_up()
   local team = self.team
-  self.busy_since, scheduler.current().abandoned = C.ms_now(), nil
+  self.busy_since = C.ms_now()
+  scheduler.current().abandoned = nil
   if not team.group.connects_itself then
     self.db:open()
   end
@@ -104,23 +105,27 @@ local function operate(runs)
   end
 end
 
+---@param failure smack.Error
+---@return string
+local function advice_on(failure)
+  local go_on = "\nTo count errors and go on: --on-error continue"
+  return failure.message:lower():find "^duplicate" and "\nIf an earlier run left that row: --recreate" .. go_on or go_on
+end
+
 --- Ends the running operation as failed, and the run too unless such errors are to be passed over.
 ---@param failure any
 function Client:operation_failed(failure)
   local team = self.team
   script.settle()
-  local name = team.figures:name_of(C.ms_thread_operation(C.ms_thread_self()))
   local from_database = script.is_database_error(failure)
   if from_database and failure.lost then
     self.loss = self.loss or failure
   end
   if not (from_database and team.settings.on_error == "continue") then
+    local name = team.figures:name_of(C.ms_thread_operation(C.ms_thread_self()))
     local explained = script.explain(failure, ('operation "%s"'):format(name))
     if from_database then
-      local is_duplicate = failure.message:lower():find "^duplicate"
-      explained.message = explained.message
-        .. (is_duplicate and "\nIf an earlier run left that row: --recreate" or "")
-        .. "\nTo count errors and go on: --on-error continue"
+      explained.message = explained.message .. advice_on(failure)
     end
     team:fail(explained)
   end
@@ -128,12 +133,20 @@ function Client:operation_failed(failure)
   C.ms_operation_end(C.MS_FAILED)
 end
 
+--- Makes the running task one of this client's.
+---@return Task
+function Client:adopt_task()
+  local task = scheduler.current()
+  task.client = self
+  self.tasks[task] = true
+  return task
+end
+
 --- Runs operations until the phase is over or the connection must be renewed.
 ---@param plan Plan
 ---@return boolean finished
 function Client:run_slot(plan)
-  local task = scheduler.current()
-  task.client, self.tasks[task] = self, true
+  local task = self:adopt_task()
   C.ms_operation_assign(self.handle, plan.steps, plan.count, plan.barrel)
   while plan.count > 0 do
     task.abandoned = nil
@@ -157,7 +170,8 @@ function Client:run_slots()
   for slot = 2, #self.plans do
     scheduler.spawn(function()
       self:run_slot(self.plans[slot])
-      self.tasks[scheduler.current()], running = nil, running - 1
+      self.tasks[scheduler.current()] = nil
+      running = running - 1
       all_ended:notify()
     end)
   end
@@ -203,7 +217,8 @@ function Client:renew()
   end
   self.loss = nil
   local ok, failure = self:set_up_with_back_off()
-  if self.loss or lost and not (timed_out and C.ms_now() - began < SHORTEST_OUTAGE_AFTER_TIMEOUT_S) then
+  local was_our_doing = timed_out and C.ms_now() - began < SHORTEST_OUTAGE_AFTER_TIMEOUT_S
+  if self.loss or lost and not was_our_doing then
     team:note_outage(began, lost and cause or self.loss.message, ok)
   end
   self.loss = nil
@@ -229,8 +244,8 @@ end
 --- The first login, before the clock starts.
 ---@return boolean ok
 function Client:arrive()
-  local team, task = self.team, scheduler.current()
-  task.client, self.tasks[task] = self, true
+  local team = self.team
+  self:adopt_task()
   return self:attend(function()
     local place = team.workload:address(team.group.connection, self.me)
     if place.compress and team.settings.pipeline > 1 then
@@ -266,8 +281,8 @@ end
 
 --- Runs the `finish` hooks, and hangs up.
 function Client:leave()
-  for _, plan in ipairs(self.team.failed and {} or self.plans) do
-    if plan.finish then
+  for _, plan in ipairs(self.plans) do
+    if plan.finish and not self.team.failed then
       self.busy_since = C.ms_now()
       self:attend(plan.finish)
     end

@@ -13,10 +13,16 @@ local histogram = require "moonsmack.results.histogram"
 
 local collector = {}
 
-local COUNTS = { late = "MS_LATE", retried = "MS_RETRIED", queries = "MS_QUERIES", rows = "MS_ROWS" }
-COUNTS.lookups = "MS_LOOKUPS"
-local HISTOGRAMS = { latency = "MS_LATENCY", failed_latency = "MS_FAILED_LATENCY", loop_delay = "MS_LOOP_DELAY" }
-HISTOGRAMS.queue, HISTOGRAMS.lag, HISTOGRAMS.service = "MS_QUEUE", "MS_LAG", "MS_SERVICE"
+local COUNTS =
+  { late = C.MS_LATE, retried = C.MS_RETRIED, queries = C.MS_QUERIES, rows = C.MS_ROWS, lookups = C.MS_LOOKUPS }
+local HISTOGRAMS = {
+  latency = C.MS_LATENCY,
+  failed_latency = C.MS_FAILED_LATENCY,
+  loop_delay = C.MS_LOOP_DELAY,
+  queue = C.MS_QUEUE,
+  lag = C.MS_LAG,
+  service = C.MS_SERVICE,
+}
 
 ---@type table[] the "figures" messages of runtime/figures.lua
 local watched = {}
@@ -57,12 +63,13 @@ end
 function collector.take(pointer, tally)
   C.ms_figures_collect(pointer, scratch)
   tally.amount = (tally.amount or 0) + scratch.amount
-  for name, constant in pairs(COUNTS) do
-    tally[name] = (tally[name] or 0) + scratch.counts[C[constant]]
+  for name, index in pairs(COUNTS) do
+    tally[name] = (tally[name] or 0) + scratch.counts[index]
   end
-  for name, constant in pairs(HISTOGRAMS) do
-    local collected = scratch.histograms[C[constant]]
-    tally[name] = collected.count > 0 and add_histogram(collected, tally[name]) or tally[name]
+  for name, index in pairs(HISTOGRAMS) do
+    if scratch.histograms[index].count > 0 then
+      tally[name] = add_histogram(scratch.histograms[index], tally[name])
+    end
   end
 end
 
@@ -73,8 +80,9 @@ function collector.collect()
   for _, source in ipairs(watched) do
     local key = ("%s %s %s"):format(source.phase, source.section, source.name)
     if not by_key[key] then
-      by_key[key] = { phase = source.phase, section = source.section, name = source.name, note = source.note }
-      by_key[key].tally, entries[#entries + 1] = {}, by_key[key]
+      by_key[key] =
+        { phase = source.phase, section = source.section, name = source.name, note = source.note, tally = {} }
+      table.insert(entries, by_key[key])
     end
     collector.take(source.pointer, by_key[key].tally)
   end
@@ -86,7 +94,9 @@ end
 function collector.forget(phase)
   local kept = {}
   for _, source in ipairs(watched) do
-    kept[#kept + 1] = source.phase ~= phase and source or nil
+    if source.phase ~= phase then
+      kept[#kept + 1] = source
+    end
   end
   watched = kept
 end

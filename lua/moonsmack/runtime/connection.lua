@@ -35,25 +35,39 @@ local TLS_MODES = { off = C.MS_TLS_OFF, required = C.MS_TLS_REQUIRED, verify = C
 ---@param pipelined? boolean
 ---@return smack.Connection
 function Connection.new(place, observer, pipelined)
-  local self = { address = place, engine = place.engine, observer = observer, pipelined = pipelined or false }
-  self.statements, self.prepared = {}, {}
-  return setmetatable(self, Connection)
+  return setmetatable({
+    address = place,
+    engine = place.engine,
+    observer = observer,
+    pipelined = pipelined or false,
+    statements = {},
+    prepared = {},
+  }, Connection)
 end
 
 ---@param self smack.Connection
 ---@return ffi.cdata*
 local function start_login(self)
   local place, settings = self.address, context.job.settings
-  local password = place.password or dialects[self.engine].ambient_password()
-  local to = ffi.new "ms_address" --[[@as table]]
-  to.engine, to.user, to.password, to.database = place.engine, place.user, password, place.database
-  to.socket = place.transport == "socket" and place.socket or nil
-  to.host, to.port = place.host, place.port or 0
-  to.tls, to.tls_ca, to.tls_cert, to.tls_key = TLS_MODES[place.tls], place.tls_ca, place.tls_cert, place.tls_key
-  to.timeout_s = math.ceil(math.max(settings.timeout or 0, LOGIN_TIMEOUT_S))
-  to.compress, to.library, to.pipelined = place.compress or false, settings.wire == "library", self.pipelined
-  to.multi_statements = place.multi_statements or false
-  return C.ms_connect(to)
+  local fields = {
+    engine = place.engine,
+    socket = place.transport == "socket" and place.socket or nil,
+    host = place.host,
+    port = place.port,
+    user = place.user,
+    password = place.password or dialects[self.engine].ambient_password(),
+    database = place.database,
+    tls = TLS_MODES[place.tls],
+    tls_ca = place.tls_ca,
+    tls_cert = place.tls_cert,
+    tls_key = place.tls_key,
+    timeout_s = math.ceil(math.max(settings.timeout or 0, LOGIN_TIMEOUT_S)),
+    compress = place.compress,
+    library = settings.wire == "library",
+    pipelined = self.pipelined,
+    multi_statements = place.multi_statements,
+  }
+  return C.ms_connect(ffi.new("ms_address", fields))
 end
 
 --- Logs in, or throws.
@@ -83,8 +97,9 @@ function Connection:close()
     self.observer:closing(self)
   end
   for statement in pairs(self.prepared) do
-    statement.handle, self.prepared[statement] = nil, nil
+    statement.handle = nil
   end
+  self.prepared = {}
   C.ms_connection_close(self.handle)
   self.handle = nil
 end

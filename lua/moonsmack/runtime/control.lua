@@ -65,13 +65,16 @@ function control.split_clients(workload, total)
     declared = declared + counts[name]
   end
   local groups_left = #workload.group_names
-  if total and total < groups_left then
+  if not total then
+    return counts
+  elseif total < groups_left then
     problem.usage("the workload has %d groups, so it needs at least that many clients", groups_left)
   end
-  for _, name in ipairs(total and workload.group_names or {}) do
+  for _, name in ipairs(workload.group_names) do
     groups_left = groups_left - 1
     local share = math.min(math.max(math.floor(total * counts[name] / declared + 0.5), 1), total - groups_left)
-    total, declared, counts[name] = total - share, declared - counts[name], share
+    total, declared = total - share, declared - counts[name]
+    counts[name] = share
   end
   return counts
 end
@@ -90,12 +93,18 @@ local function plan_phase(self, name, changes)
   shape.check(changes, "a start", START_FIELDS)
   local start = Workload.read_settings(changes)
   local wanted = maps.merged(workload.settings, group.settings, start, given)
-  local phase = { id = #self.started + 1, group = name, params = changes.params }
-  local split = control.split_clients(workload, self.job.settings.clients)[name]
-  phase.clients = not given.clients and start.clients or split
-  phase.rate, phase.reconnect_every = wanted.rate or nil, wanted.reconnect_every
-  phase.shares_rate = given.rate ~= nil or not (start.rate or group.settings.rate)
-  phase.reservations, phase.time = dictionary.reservations(), settings.DEFAULT_TIME
+  local share = control.split_clients(workload, self.job.settings.clients)[name]
+  local phase = {
+    id = #self.started + 1,
+    group = name,
+    params = changes.params,
+    clients = not given.clients and start.clients or share,
+    time = settings.DEFAULT_TIME,
+    rate = wanted.rate or nil,
+    shares_rate = given.rate ~= nil or not (start.rate or group.settings.rate),
+    reconnect_every = wanted.reconnect_every,
+    reservations = dictionary.reservations(),
+  }
   for _, layer in ipairs { workload.settings, group.settings, start, given } do
     if layer.time or layer.rounds then
       phase.time, phase.rounds = layer.time, layer.rounds
@@ -138,7 +147,10 @@ function Control:parallel(...)
     scheduler.spawn(function()
       C.ms_random_key(self.job.settings.seed, -2, index)
       local ok, caught = pcall(script.call, "main", body)
-      running, failure = running - 1, failure or not ok and caught
+      running = running - 1
+      if not ok then
+        failure = failure or caught
+      end
       self.changes:notify()
     end)
   end
@@ -162,7 +174,9 @@ function control.run(workload, job, handlers)
   end
   handlers.sample = function(message)
     local ok, failure = pcall(script.call, "a report hook", self.on_sample, message)
-    return ok or mail.report_failure(failure --[[@as Problem]])
+    if not ok then
+      mail.report_failure(failure --[[@as Problem]])
+    end
   end
   if workload.hooks.main then
     script.call("main", workload.hooks.main, self, workload.opt)

@@ -68,18 +68,15 @@ end
 ---@param name string
 ---@param generator Generator
 function data_files.generate(name, generator)
-  local path, recipe =
-    generated_path(name), type(generator) == "string" and generator or generator.rows .. " " .. generator.format
-  local recipe_path, found = not context.job.data_dir and path .. ".recipe", data_files.find(name)
+  local path, found = generated_path(name), data_files.find(name)
+  local recipe = type(generator) == "string" and generator or generator.rows .. " " .. generator.format
+  local recipe_path = not context.job.data_dir and path .. ".recipe"
   local is_stale = found == path and recipe_path and files.exists(recipe_path) and files.read(recipe_path, 16) ~= recipe
   if files.exists(found) and not is_stale then
     return
   elseif type(generator) == "string" and not context.job.allow_shell then
-    problem.usage(
-      "%s is made by a shell command. Read it, and then allow it with --allow-shell:\n  %s",
-      name,
-      generator
-    )
+    local message = "%s is made by a shell command. Read it, and then allow it with --allow-shell:\n  %s"
+    problem.usage(message, name, generator)
   end
   mail.report { kind = "notice", text = "Generating " .. path }
   files.make_folder(files.folder_of(path))
@@ -95,6 +92,17 @@ end
 
 local ESCAPES = { ["0"] = "\0", b = "\b", n = "\n", r = "\r", t = "\t", Z = "\26" }
 
+---@param field string
+---@return string? nil for NULL
+local function unescaped(field)
+  if field == "\\N" then
+    return nil
+  end
+  return (field:gsub("\\(.)", function(byte)
+    return ESCAPES[byte] or byte
+  end))
+end
+
 --- Splits a line as MySQL's LOAD DATA does with commas, and returns how many fields it has.
 ---@param line string
 ---@param fields (string?)[]
@@ -108,11 +116,7 @@ function data_files.split(line, fields)
     end
     local field = line:sub(from, (comma or 0) - 1)
     count, from = count + 1, (comma or 0) + 1
-    fields[count] = not has_escapes and field
-      or field ~= "\\N" and field:gsub("\\(.)", function(byte)
-        return ESCAPES[byte] or byte
-      end)
-      or nil
+    fields[count] = not has_escapes and field or unescaped(field)
   until not comma
   return count
 end

@@ -79,10 +79,7 @@ local function abandon_stuck(team, now)
     local what = operations > 0 and units.plural(operations, "operation") or units.plural(#stuck, "login")
     local message = "%s had no answer when the run ended, after up to %s; the server is frozen, or the work too long"
       .. " (--timeout sets how long to wait)"
-    team:fail {
-      status = problem.FAILED,
-      message = message:format(what, units.seconds(longest)),
-    }
+    team:fail { status = problem.FAILED, message = message:format(what, units.seconds(longest)) }
   end
   for _, task in ipairs(stuck) do
     abandon(task, "no answer when the run ended")

@@ -36,7 +36,9 @@ dialects.mysql = {
     local counters = {}
     for _, row in ipairs(db:rows "SHOW GLOBAL STATUS") do
       for pattern in MYSQL_COUNTERS:gmatch "%S+" do
-        counters[row[1]] = counters[row[1]] or row[1]:find(pattern) and tonumber(row[2]) or nil
+        if row[1]:find(pattern) then
+          counters[row[1]] = tonumber(row[2])
+        end
       end
     end
     return counters

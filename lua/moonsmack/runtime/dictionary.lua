@@ -80,12 +80,18 @@ end
 local function read_file(self)
   local spec = self.spec
   local path = data_files.find(spec.file --[[@as string]])
-  local field_name = type(spec.field) == "string" and spec.field or nil
-  local source = ffi.new "ms_words_source" --[[@as table]]
-  source.path, source.field_name, source.field = path, field_name, field_name and 0 or spec.field or 1
-  source.delimiter = spec.delimiter and spec.delimiter:byte() or spec.field and (","):byte() or -1
-  source.delimiter_assumed, source.header = spec.field ~= nil and not spec.delimiter, spec.header or false
-  source.raw, source.sample_bytes = spec.raw or false, spec.sample_bytes or 0
+  local by_name = type(spec.field) == "string"
+  local delimiter = spec.delimiter or spec.field and ","
+  local source = ffi.new("ms_words_source", {
+    path = path,
+    field_name = by_name and spec.field or nil,
+    field = by_name and 0 or spec.field or 1,
+    delimiter = delimiter and delimiter:byte() or -1,
+    delimiter_assumed = spec.field ~= nil and not spec.delimiter,
+    header = spec.header,
+    raw = spec.raw,
+    sample_bytes = spec.sample_bytes,
+  })
   local words = C.ms_words_load(path .. signature(spec, FILE_KEYS), source)
   C.ms_thread_beat()
   local label = spec.name and ('dictionary "%s"'):format(spec.name) or "the dictionary"
@@ -235,10 +241,17 @@ function dictionary.new(spec)
   local key = where .. digest.sha256(table.concat(parts, "\0"))
   local self = declared[key]
   if not self or spec.list and type(spec.list[1]) == "table" then
-    self = setmetatable({ spec = spec, key = key, where = where, list = spec.list }, Dictionary)
-    self.template, self.start, self.pick = spec.template, spec.start or 1, orders[spec.order or "random"]
-    self.length = spec.list and #spec.list or spec.template and (spec.count or math.huge) or nil
-    self.counter = C.ms_counter_find(key)
+    self = setmetatable({
+      spec = spec,
+      key = key,
+      where = where,
+      list = spec.list,
+      template = spec.template,
+      start = spec.start or 1,
+      length = spec.list and #spec.list or spec.template and (spec.count or math.huge) or nil,
+      pick = orders[spec.order or "random"],
+      counter = C.ms_counter_find(key),
+    }, Dictionary)
     declared[key] = self
   end
   return self

@@ -53,9 +53,15 @@ function commands.describe(workload, job)
   for index, text in ipairs(shape.strings(workload.hooks.thresholds, "thresholds")) do
     thresholds[index] = { text = text, where = lint.where_key "thresholds" }
   end
-  local description = { description = workload.hooks.description, options = workload.options, address = first }
-  description.values, description.settings = maps.merged(workload.opt), workload.settings
-  description.thresholds, description.engine = thresholds, engine
+  local description = {
+    description = workload.hooks.description,
+    options = workload.options,
+    values = maps.merged(workload.opt),
+    settings = workload.settings,
+    thresholds = thresholds,
+    address = first,
+    engine = engine,
+  }
   mail.report { kind = "described", description = description }
 end
 

@@ -21,12 +21,9 @@ function environment.compile(name, text)
     local typographic = tostring(cause):find "\226\128[\152\153\156\157]" and "; use plain quotes" or ""
     problem.usage("%s:%s: %s%s", name, line or 1, cause or message, typographic)
   end
-  lint.add {
-    name = name,
-    text = text,
-    chunk = chunk --[[@as function]],
-  }
-  return chunk --[[@as function]]
+  ---@cast chunk function
+  lint.add { name = name, text = text, chunk = chunk }
+  return chunk
 end
 
 --- Lets a workload `require` the files beside it.
@@ -36,10 +33,10 @@ local function searcher(folder)
   return function(module)
     local stem = files.join(folder or "workloads", (module:gsub("%.", "/")))
     for _, path in ipairs { stem .. ".lua", stem .. "/init.lua" } do
-      local text = not folder and files.embedded(path)
-        or folder and files.exists(path) and files.read(path, environment.SOURCE_LIMIT_MIB)
-      if text then
-        return environment.compile(path, text)
+      if folder and files.exists(path) then
+        return environment.compile(path, files.read(path, environment.SOURCE_LIMIT_MIB))
+      elseif not folder and files.embedded(path) then
+        return environment.compile(path, files.embedded(path) --[[@as string]])
       end
     end
     return ("\n\tno file '%s.lua'"):format(stem)

@@ -41,11 +41,14 @@ function FigureSet:get(section, name, note)
     problem.failed "out of memory for statistics"
   end
   self.sections[section][name] = found
-  local pointer = ffi.cast("uint64_t", found)
-  mail.post(
-    mail.AGENT,
-    { kind = "figures", phase = self.phase, section = section, name = name, note = note, pointer = pointer }
-  )
+  mail.post(mail.AGENT, {
+    kind = "figures",
+    phase = self.phase,
+    section = section,
+    name = name,
+    note = note,
+    pointer = ffi.cast("uint64_t", found),
+  })
   return self.sections[section][name]
 end
 

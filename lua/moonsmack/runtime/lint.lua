@@ -57,9 +57,10 @@ end
 ---@param key any
 ---@return string
 function lint.where_key(key)
-  for _, source in ipairs(type(key) == "string" and key:find "^[%w_]+$" and sources or {}) do
+  local is_word = type(key) == "string" and key:find "^[%w_]+$"
+  for _, source in ipairs(sources) do
     local code = code_of(source.text)
-    local position = code:find("%f[%w_]" .. key .. "%s*=[^=]")
+    local position = is_word and code:find("%f[%w_]" .. key .. "%s*=[^=]")
     if position then
       return ("%s:%d: "):format(source.name, strings.line_at(code, position))
     end

@@ -120,10 +120,18 @@ function Meter:finish()
   if monitor.db then
     monitor.db:close()
   end
-  local final = { kind = "final", usage = self.usage, threads = #self.workers, host = ffi.string(C.ms_host_name()) }
-  final.server = { is_local = monitor.is_local, status = monitor.status }
-  final.server.idle_rtt_s, final.server.loaded_rtt_s = monitor.idle_rtt_s, monitor.loaded_rtt_s
-  return final
+  return {
+    kind = "final",
+    usage = self.usage,
+    threads = #self.workers,
+    host = ffi.string(C.ms_host_name()),
+    server = {
+      is_local = monitor.is_local,
+      status = monitor.status,
+      idle_rtt_s = monitor.idle_rtt_s,
+      loaded_rtt_s = monitor.loaded_rtt_s,
+    },
+  }
 end
 
 return Meter

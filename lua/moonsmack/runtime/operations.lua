@@ -53,7 +53,9 @@ local function weighted_steps(declared)
   local steps = {}
   for _, name in ipairs(maps.keys(declared)) do
     local weight = declared[name].weight or 1
-    steps[#steps + 1] = weight > 0 and { name = name, amount = weight } or nil
+    if weight > 0 then
+      steps[#steps + 1] = { name = name, amount = weight }
+    end
   end
   return steps
 end
@@ -91,7 +93,9 @@ local function barrel_steps(barrel, declared, settings)
   local steps = {}
   for _, entry in ipairs(barrel) do
     local step = barrel_step(entry, declared, settings)
-    steps[#steps + 1] = step.amount > 0 and step or nil
+    if step.amount > 0 then
+      steps[#steps + 1] = step
+    end
   end
   return steps
 end
@@ -109,9 +113,16 @@ function operations.plan(figure_set, settings, returned, extras)
   if #steps == 0 and not extras.barrel then
     shape.refuse("client", '"client" returned no operation with a weight above 0')
   end
-  local plan = { count = #steps, barrel = extras.barrel ~= nil, finish = extras.finish, runs = {} }
-  plan.drive, plan.recover = extras.drive, extras.recover
-  plan.steps, plan.shares = ffi.new("ms_step[?]", #steps), {}
+  local plan = {
+    steps = ffi.new("ms_step[?]", #steps),
+    count = #steps,
+    barrel = extras.barrel ~= nil,
+    runs = {},
+    shares = {},
+    drive = extras.drive,
+    recover = extras.recover,
+    finish = extras.finish,
+  }
   for key, operation in pairs(declared) do
     figure_set:get("operations", operation.name or key) -- one that never runs is still reported
   end

@@ -12,8 +12,11 @@ return function(path)
   local kind, text
   while offset < last do
     kind, text, offset = request.cell(offset)
-    local starts_line = kind == C.MS_CELL_ROW or kind == C.MS_CELL_RESULT
-    parts[#parts + 1] = not starts_line and (text or "NULL") .. "\t" or #parts > 0 and "\n" or nil
+    if kind ~= C.MS_CELL_ROW and kind ~= C.MS_CELL_RESULT then
+      table.insert(parts, (text or "NULL") .. "\t")
+    elseif #parts > 0 then
+      table.insert(parts, "\n")
+    end
   end
   if #parts > 0 and path == "-" then
     io.stdout:write(table.concat(parts) .. "\n")

@@ -10,7 +10,7 @@ local units = require "moonsmack.support.units"
 ---@field time? number seconds
 ---@field rounds? integer
 ---@field warmup? number seconds
----@field rate? number
+---@field rate? number|false false overrides a lower layer's
 ---@field arrival? "uniform"|"poisson"
 ---@field pipeline? integer
 ---@field seed? integer

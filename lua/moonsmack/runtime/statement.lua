@@ -32,7 +32,8 @@ function Statement:ready()
       end
       request.throw(request.failure())
     end
-    self.handle, self.db.statements[self.sql] = handle, self.db.statements[self.sql] or self
+    self.handle = handle
+    self.db.statements[self.sql] = self.db.statements[self.sql] or self
     self.db.prepared[self] = true
   end
   return self.handle
@@ -70,7 +71,9 @@ function Statement:close()
   if self.handle then
     C.ms_statement_close(self.db.handle, self.handle)
   end
-  self.handle, self.db.prepared[self], self.db.statements[self.sql] = nil, nil, nil
+  self.handle = nil
+  self.db.prepared[self] = nil
+  self.db.statements[self.sql] = nil
 end
 
 return Statement

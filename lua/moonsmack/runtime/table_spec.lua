@@ -42,40 +42,50 @@ local FIELDS = {
 }
 
 ---@param given table
----@param workload Workload
----@return TableSpec
-local function read(given, workload)
+local function check(given)
   shape.check(given, "a table", FIELDS, "tables")
   for _, key in ipairs { "rows", "min_rows" } do
     if given[key] and not shape.is_whole(given[key], 0) then
       shape.refuse(key, '"%s" of table %s must be a whole number from 0, not %s', key, given.name, given[key])
     end
   end
-  local self = setmetatable({ name = given.name, row = given.row, min_rows = given.min_rows }, TableSpec)
-  self.rows = given.rows or given.row and given.min_rows or 0
-  if self.rows > 0 and not self.row or self.row and not (given.rows or given.min_rows) then
-    shape.refuse(self.row and "row" or "rows", 'table %s needs both "rows" and "row", or neither', self.name)
-  end
-  if given.file and self.row or given.generate and not given.file then
-    shape.refuse(
-      given.file and "file" or "generate",
-      'table %s takes "row", or "file" and perhaps "generate"',
-      self.name
-    )
+  if (given.rows or 0) > 0 and not given.row or given.row and not (given.rows or given.min_rows) then
+    shape.refuse(given.row and "row" or "rows", 'table %s needs both "rows" and "row", or neither', given.name)
+  elseif given.file and given.row or given.generate and not given.file then
+    local key = given.file and "file" or "generate"
+    shape.refuse(key, 'table %s takes "row", or "file" and perhaps "generate"', given.name)
   elseif type(given.generate) == "table" then
     shape.check(given.generate, '"generate"', { rows = "number!", format = "string!" }, "generate")
   end
-  self.file, self.generate = given.file, given.generate
-  self.create, self.after_load = shape.strings(given.create, "create"), shape.strings(given.after_load, "after_load")
-  self.columns = given.columns and shape.strings(given.columns, "columns")
-  self.address = given.connection and workload:address(given.connection, workload.me("", 1, 1))
+end
+
+---@param given table
+---@param workload Workload
+---@return TableSpec
+local function read(given, workload)
+  check(given)
+  local place = given.connection and workload:address(given.connection, workload.me("", 1, 1))
     or workload:default_address()
-  self.dialect = dialects[self.address.engine]
-  self.schema = self.name:match "^([^.]+)%.."
-  self.bare_name = self.name:sub(self.schema and #self.schema + 2 or 1)
-  self.quoted = (self.schema and self.dialect.quote(self.schema) .. "." or "") .. self.dialect.quote(self.bare_name)
-  self.key = tonumber(digest.sha256(self.name):sub(1, 12), 16)
-  return self
+  local dialect = dialects[place.engine]
+  local schema = given.name:match "^([^.]+)%.."
+  local bare_name = given.name:sub(schema and #schema + 2 or 1)
+  return setmetatable({
+    name = given.name,
+    schema = schema,
+    bare_name = bare_name,
+    quoted = (schema and dialect.quote(schema) .. "." or "") .. dialect.quote(bare_name),
+    key = tonumber(digest.sha256(given.name):sub(1, 12), 16),
+    address = place,
+    dialect = dialect,
+    create = shape.strings(given.create, "create"),
+    after_load = shape.strings(given.after_load, "after_load"),
+    columns = given.columns and shape.strings(given.columns, "columns"),
+    rows = given.rows or given.row and given.min_rows or 0,
+    min_rows = given.min_rows,
+    row = given.row,
+    file = given.file,
+    generate = given.generate,
+  }, TableSpec)
 end
 
 --- The workload's tables, in the order declared. Every thread gets the same.
@@ -94,7 +104,10 @@ function TableSpec.all(workload)
   local specs, seen = {}, {}
   for index, given in ipairs(declared) do
     specs[index] = read(given, workload)
-    seen[given.name] = not seen[given.name] or shape.refuse("tables", "table %s is declared twice", given.name)
+    if seen[given.name] then
+      shape.refuse("tables", "table %s is declared twice", given.name)
+    end
+    seen[given.name] = true
   end
   return specs
 end
@@ -154,8 +167,10 @@ function TableSpec:fingerprint()
       parts[#parts + 1] = tostring((select(index, ...)))
     end
   end
-  for _, id in ipairs(self.rows > 0 and { 1, math.ceil(self.rows / 2), self.rows } or {}) do
-    script.call(("row of table %s"):format(self.name), self.make_rows, self, id, id, add_row)
+  if self.rows > 0 then
+    for _, id in ipairs { 1, math.ceil(self.rows / 2), self.rows } do
+      script.call(("row of table %s"):format(self.name), self.make_rows, self, id, id, add_row)
+    end
   end
   return digest.sha256(table.concat(parts, "\1")):sub(1, 20)
 end

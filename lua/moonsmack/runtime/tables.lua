@@ -115,10 +115,8 @@ local function parallel_filler(job, handlers)
     for part = 1, parts do
       threads[part] = threads[part] or mail.start_thread("moonsmack.runtime.loader", job)
       local first, last = math.floor(spec.rows * (part - 1) / parts) + 1, math.floor(spec.rows * part / parts)
-      mail.post(
-        threads[part],
-        { kind = "load", table = index, first = first, last = last, director = C.ms_thread_self() }
-      )
+      local order = { kind = "load", table = index, first = first, last = last, director = C.ms_thread_self() }
+      mail.post(threads[part], order)
     end
     changes:wait(function()
       return busy == 0
@@ -180,8 +178,8 @@ function tables.prepare(specs, job, handlers)
       data_files.generate(spec.file --[[@as string]], spec.generate) -- a dictionary may need it
     end
   end
-  for index = reload and #specs or 0, 1, -1 do
-    if not findings[index].missing then
+  for index = #specs, 1, -1 do
+    if reload and not findings[index].missing then
       drop(specs[index])
     end
   end

@@ -58,13 +58,25 @@ local LOGINS_AT_ONCE = 16
 ---@param ids integer[]
 ---@return Team
 function Team.new(workload, settings, phase, ids)
-  local self = setmetatable({ workload = workload, phase = phase, group = workload.groups[phase.group] }, Team)
-  self.settings = maps.merged(settings, { rate = phase.rate })
-  self.handle, self.figures = C.ms_team_new(), figures.set(phase.id)
-  self.stage, self.failed, self.traffic = "connecting", false, Traffic.new()
-  self.starts_at, self.ends_at, self.give_up_at = math.huge, math.huge, math.huge
-  self.progress, self.changes = scheduler.signal(), scheduler.signal()
-  self.clients, self.transports, self.pending = {}, {}, #ids
+  local self = setmetatable({
+    phase = phase,
+    workload = workload,
+    group = workload.groups[phase.group],
+    settings = maps.merged(settings, { rate = phase.rate }),
+    handle = C.ms_team_new(),
+    figures = figures.set(phase.id),
+    clients = {},
+    stage = "connecting",
+    pending = #ids,
+    starts_at = math.huge,
+    ends_at = math.huge,
+    give_up_at = math.huge,
+    failed = false,
+    progress = scheduler.signal(),
+    changes = scheduler.signal(),
+    traffic = Traffic.new(),
+    transports = {},
+  }, Team)
   for index, id in ipairs(ids) do
     self.clients[index] = Client.new(self, id)
   end
@@ -111,7 +123,8 @@ function Team:stop(is_urgent)
   if self.stage == "running" then
     self.give_up_at = deadlines.after_stop(self.settings, self.give_up_at, is_urgent)
     C.ms_team_stop(self.handle)
-    self.is_stopped, self.ends_at = true, math.min(self.ends_at, C.ms_now())
+    self.is_stopped = true
+    self.ends_at = math.min(self.ends_at, C.ms_now())
     for _, client in ipairs(self.clients) do
       for task in pairs(client.tasks) do
         scheduler.wake(task)
@@ -134,11 +147,16 @@ end
 ---@param window { begin: number, start: number, finish: number, rate: number? }
 function Team:go(window)
   local share, first_id = #self.clients / self.phase.clients, self.clients[1].me.id
-  local opening = ffi.new "ms_window" --[[@as table]]
-  opening.begin, opening.start, opening["end"] = window.begin, window.start, window.finish
-  opening.rate, opening.offset = (window.rate or 0) * share, (first_id - 1) * share % 1
-  opening.seed, opening.owner = self.settings.seed, -self.clients[1].stream
-  opening.poisson = self.settings.arrival == "poisson"
+  local opening = ffi.new("ms_window", {
+    begin = window.begin,
+    start = window.start,
+    finish = window.finish,
+    rate = (window.rate or 0) * share,
+    offset = (first_id - 1) * share % 1,
+    seed = self.settings.seed,
+    owner = -self.clients[1].stream,
+    poisson = self.settings.arrival == "poisson",
+  })
   C.ms_team_open(self.handle, opening)
   self.begins_at, self.starts_at, self.ends_at = window.begin, window.start, window.finish
   self.give_up_at = deadlines.after_window(self.settings, window.finish)
@@ -185,7 +203,8 @@ function Team:unsent()
   for _, client in ipairs(self.clients) do
     has_rounds = has_rounds or C.ms_client_has_rounds(client.handle)
     for name, share in pairs(client.plans[1].shares) do
-      weights[name], total = (weights[name] or 0) + share, total + share
+      weights[name] = (weights[name] or 0) + share
+      total = total + share
     end
   end
   local left, unsent = has_rounds and C.ms_team_count_unsent(self.handle) or 0, {}

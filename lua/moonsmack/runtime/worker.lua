@@ -12,7 +12,10 @@ local script = require "moonsmack.runtime.script"
 ---@return Workload
 local function load_workload(job)
   local workload = Workload.load(job)
-  for _, spec in ipairs(job.rank > 0 and TableSpec.all(workload) or {}) do
+  if job.rank == 0 then
+    return workload
+  end
+  for _, spec in ipairs(TableSpec.all(workload)) do
     if type(spec.generate) == "table" then
       data_files.generate(spec.file --[[@as string]], spec.generate)
     end

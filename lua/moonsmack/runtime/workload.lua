@@ -97,8 +97,13 @@ local function read_groups(hooks)
       shape.refuse("groups", "groups need names, as in readers = { client = ... }")
     end
     shape.check(group, ('group "%s"'):format(name), GROUP_FIELDS, name)
-    groups[name] = { name = name, client = group.client, connection = group.connection or hooks.connection }
-    groups[name].settings, groups[name].connects_itself = Workload.read_settings(group), group.connects_itself
+    groups[name] = {
+      name = name,
+      client = group.client,
+      connection = group.connection or hooks.connection,
+      connects_itself = group.connects_itself,
+      settings = Workload.read_settings(group),
+    }
   end
   return groups
 end

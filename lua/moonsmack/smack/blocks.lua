@@ -62,9 +62,15 @@ function blocks.client(out, model, client, engine)
   local host, socket = values.host or "", engine == "mysql" and unless_empty("socket", values.socket) or nil
   local by_socket = host == "" or host == "localhost" and engine == "mysql"
   local first = { ("transport = %q"):format(by_socket and "socket" or "tcp") }
-  first[#first + 1] = engine ~= "mysql" and ("engine = %q"):format(engine) or nil
-  first[#first + 1] = host == "" and 'host = "localhost"' or nil
-  first[#first + 1] = by_socket and not socket and "socket = " .. DEFAULT_SOCKETS[engine] or nil
+  if engine ~= "mysql" then
+    first[#first + 1] = ("engine = %q"):format(engine)
+  end
+  if host == "" then
+    first[#first + 1] = 'host = "localhost"'
+  end
+  if by_socket and not socket then
+    first[#first + 1] = "socket = " .. DEFAULT_SOCKETS[engine]
+  end
   if port > 65535 then
     model.source:fail(client.by_key.port.value_at, "a port is at most 65535; correct it, or leave it out")
   elseif host == "127.0.0.1" then
@@ -120,13 +126,19 @@ end
 function blocks.table(out, model, definition)
   local values, statements = definition.values, {}
   for _, key in ipairs { "create", "alter" } do
-    statements[#statements + 1] = (values[key] or "") ~= "" and quote(values[key]) or nil
+    if (values[key] or "") ~= "" then
+      statements[#statements + 1] = quote(values[key])
+    end
   end
   local create = #statements == 1 and "create = " .. statements[1] or { "create", unpack(statements) }
   local file = unless_empty("file", values.data_file)
   local first = { "name = " .. quote((definition.name:gsub("`", ""))) }
-  first[#first + 1] = not values.min_rows and "min_rows = 0" or nil
-  first[#first + 1] = not values.create and "create = {}" or nil
+  if not values.min_rows then
+    first[#first + 1] = "min_rows = 0"
+  end
+  if not values.create then
+    first[#first + 1] = "create = {}"
+  end
   model.source:note(
     definition.at,
     "a table with too few rows is dropped only with --recreate, and is loaded from the client"

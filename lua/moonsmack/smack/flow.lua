@@ -74,7 +74,8 @@ local function with_sections(model, client, statements)
   local source, steps, open, connected = model.source, {}, nil, false
   local forks, fires, has_fired = false, false, false
   for _, statement in ipairs(statements) do
-    forks, fires = forks or statement.method == "create_threads", fires or statement.method == "unload_query_barrel"
+    forks = forks or statement.method == "create_threads"
+    fires = fires or statement.method == "unload_query_barrel"
   end
   for _, statement in ipairs(statements) do
     local method = statement.method
@@ -122,7 +123,8 @@ function flow.processes(model, statements)
       table.insert(process.steps, statement)
       by_client[statement.client] = own or {}
       table.insert(by_client[statement.client], process)
-      processes[#processes + 1], steps = process, steps + #process.steps
+      table.insert(processes, process)
+      steps = steps + #process.steps
     elseif statement.client and not own then
       model.source:warn(
         statement.at,
@@ -130,9 +132,12 @@ function flow.processes(model, statements)
         statement.client
       )
     else
-      assignments[#assignments + 1] = statement.variable and statement or nil
+      if statement.variable then
+        assignments[#assignments + 1] = statement
+      end
       for _, process in ipairs(own or processes) do
-        process.steps[#process.steps + 1], steps = statement, steps + 1
+        table.insert(process.steps, statement)
+        steps = steps + 1
       end
     end
     if steps > MOST_STEPS then

@@ -84,7 +84,9 @@ local function scan(source)
   end)
   local in_string = "\\" * S '\\"\n' + bad_escape + step(typographic_quote * #S ";)", suspicious) + (1 - P '"')
   local token = step(comment, function(at, text)
-    comments[#comments + 1] = not (at == 1 and text:find "^#!") and { at = at, text = text:gsub("^[#/]+", "") } or nil
+    if not (at == 1 and text:find "^#!") then
+      comments[#comments + 1] = { at = at, text = text:gsub("^[#/]+", "") }
+    end
   end) + word + '"' * in_string ^ 0 * P '"' ^ -1 + "::" + step(stray ^ 1, function(at, text)
     if text:find "\226\128[\152\153\156\157\158]" then
       suspicious(at)

@@ -21,7 +21,9 @@ local MOST_SIDE_BY_SIDE = 200 -- the most arguments that one Lua call takes
 local function kept(model, kind)
   local list = {}
   for _, definition in ipairs(model.all[kind]) do
-    list[#list + 1] = (kind == "client" or kind == "query" or model:is_current(definition)) and definition or nil
+    if kind == "client" or kind == "query" or model:is_current(definition) then
+      list[#list + 1] = definition
+    end
   end
   return list
 end

@@ -60,8 +60,10 @@ function Model:read_barrel(attribute)
   for word in attribute.value:gmatch "%S+" do
     local seconds = tonumber(word:match "^%-(%d*%.?%d*)$" or "")
     if count then
-      steps[#steps + 1], count = { query = self:find("query", word, at), amount = count }, nil
-      steps[#steps].query.is_used = true
+      local query = self:find("query", word, at)
+      query.is_used = true
+      steps[#steps + 1] = { query = query, amount = count }
+      count = nil
     elseif seconds and seconds < 1e9 then
       steps[#steps + 1] = { amount = seconds }
     elseif word:find "^%d+$" and #word <= 15 then

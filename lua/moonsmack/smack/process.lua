@@ -169,7 +169,9 @@ function ProcessWriter:follow_section(section, drive)
     elseif method == "connect" then
       line, logins = logins > 0 and drive and "db:reconnect()" or nil, logins + 1
     end
-    assignments[#assignments + 1] = assigns and drive and line or nil
+    if assigns and drive then
+      assignments[#assignments + 1] = line
+    end
     self:write(drive or self.out, statement, line)
   end
   return rounds, assignments
@@ -210,7 +212,9 @@ function ProcessWriter:section(section)
     table.insert(fixed and declared or at_start, "rounds = " .. lua)
   else
     declared[#declared + 1] = "rounds = 0"
-    at_start[#at_start + 1] = port.has_variables and "params = var" or nil
+    if port.has_variables then
+      at_start[#at_start + 1] = "params = var"
+    end
   end
 
   groups:open("%s = {", Writer.key(name))
@@ -264,12 +268,18 @@ function ProcessWriter.write_process(port, process, out)
       self:caller_statement(step --[[@as Statement]])
     end
   end
-  for _, index in ipairs(self.scope.reads_result and self.starts or {}) do
-    body.lines[index] = body.lines[index]:gsub("control", "result = control", 1)
+  if self.scope.reads_result then
+    for _, index in ipairs(self.starts) do
+      body.lines[index] = body.lines[index]:gsub("control", "result = control", 1)
+    end
   end
   local locals = { port.has_variables and "var" or nil }
-  locals[#locals + 1] = self.uses_db and "db" or nil
-  locals[#locals + 1] = self.scope.reads_result and "result" or nil
+  if self.uses_db then
+    locals[#locals + 1] = "db"
+  end
+  if self.scope.reads_result then
+    locals[#locals + 1] = "result"
+  end
   if #locals > 0 then
     out:line("local %s%s", table.concat(locals, ", "), port.has_variables and " = {}" or "")
   end

@@ -16,7 +16,9 @@ function sql.split(text)
     current[#current + 1] = plain
     if special == "$" then
       local name = text:match("^[%w_]*", after)
-      texts[#texts + 1], drawn[#drawn + 1], current = table.concat(current), name, {}
+      table.insert(texts, table.concat(current))
+      table.insert(drawn, name)
+      current = {}
       after = after + #name
     end
     -- What follows a backslash or a name is copied as it is.
@@ -55,7 +57,9 @@ function sql.arguments(texts, draws)
   end
   local parts = {}
   for index, text in ipairs(texts) do
-    parts[#parts + 1] = text ~= "" and Writer.quote(text) or nil
+    if text ~= "" then
+      parts[#parts + 1] = Writer.quote(text)
+    end
     parts[#parts + 1] = draws[index] and ("db:escape(%s)"):format(draws[index])
   end
   return Writer.join(parts)

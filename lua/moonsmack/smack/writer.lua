@@ -3,13 +3,8 @@ local Source = require "moonsmack.smack.source"
 local maps = require "moonsmack.support.maps"
 local strings = require "moonsmack.support.strings"
 
-local KEYWORDS = {}
-for word in
-  ([[and break do else elseif end false for function goto if in local nil not or repeat return then
-  true until while]]):gmatch "%a+"
-do
-  KEYWORDS[word] = true
-end
+local KEYWORDS = maps.set(strings.words [[and break do else elseif end false for function goto if in local nil not or
+  repeat return then true until while]])
 local OUR_NAMES = maps.set { "smack", "db", "opt", "me", "control", "var", "fire", "result", "figure", "more", "saved" }
 local ESCAPES = { ["\\"] = "\\\\", ['"'] = '\\"', ["\n"] = "\\n", ["\t"] = "\\t" }
 local MOST_LOCALS = 40 -- a function can reach only 60
@@ -110,7 +105,8 @@ function Writer:name(wanted)
     document.taken[stem] = document.taken[stem] + 1
     name = stem .. "_" .. document.taken[stem]
   end
-  document.taken[name], document.locals = 1, document.locals + 1
+  document.taken[name] = 1
+  document.locals = document.locals + 1
   return document.locals > MOST_LOCALS and "more." .. name or name
 end
 
@@ -133,7 +129,9 @@ function Writer:line(format, ...)
 end
 
 function Writer:blank()
-  self.lines[#self.lines + 1] = self.lines[#self.lines] ~= "" and "" or nil
+  if self.lines[#self.lines] ~= "" then
+    self.lines[#self.lines + 1] = ""
+  end
 end
 
 ---@param format string

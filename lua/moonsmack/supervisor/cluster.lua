@@ -67,9 +67,8 @@ local function start_part(order, read_own)
   if file.text ~= order.job.file.text then
     problem.usage("its %s differs from rank 0's workload", file.name)
   end
-  return Child.start(
-    maps.merged(order.job, { rank = mpi.rank, file = maps.merged(order.job.file, { folder = file.folder }) })
-  )
+  local own_file = maps.merged(order.job.file, { folder = file.folder })
+  return Child.start(maps.merged(order.job, { rank = mpi.rank, file = own_file }))
 end
 
 --- The whole life of a rank other than 0.
@@ -82,9 +81,11 @@ function Cluster.follow(read_own)
   while C.ms_now() < leave_at do
     local order = mpi.receive()
     local kind = order and order.kind
-    if not order then
-      local nap = awaited_starts > 0 and NAP_BEFORE_START_S or NAP_S
-      local message = child and child:receive(nap) or not child and C.ms_pause(nap)
+    local nap = awaited_starts > 0 and NAP_BEFORE_START_S or NAP_S
+    if not order and not child then
+      C.ms_pause(nap)
+    elseif not order then
+      local message = assert(child):receive(nap)
       if message then
         awaited_starts = awaited_starts + (message.kind == "ready" and 1 or 0)
         report(message)
@@ -99,7 +100,8 @@ function Cluster.follow(read_own)
         report { kind = "final" }
       end
     elseif child and kind == "dismiss" then
-      child, awaited_starts = child:dismiss(), 0
+      child:dismiss()
+      child, awaited_starts = nil, 0
     elseif child then
       awaited_starts = kind == "go" and 0 or awaited_starts
       child:send_first(order)

@@ -3,6 +3,7 @@
 local C = require "moonsmack.core"
 local Ledger = require "moonsmack.supervisor.ledger"
 local maps = require "moonsmack.support.maps"
+local outages = require "moonsmack.supervisor.outages"
 local problem = require "moonsmack.support.problem"
 
 --- Shown what happens as it happens. Each method is optional.
@@ -14,6 +15,7 @@ local problem = require "moonsmack.support.problem"
 ---@field ledger Ledger
 ---@field stages table<integer, "connecting"|"ready"|"running"|"closing"|"closed"> by phase
 ---@field replies table<string, integer> how many processes have sent a kind of message for a phase
+---@field stopped table<integer, boolean> the phases that `main` has asked to end
 ---@field failure? Problem the first
 ---@field interrupted? boolean
 ---@field finished? boolean the workload has nothing more to start
@@ -25,7 +27,7 @@ local problem = require "moonsmack.support.problem"
 ---@field digests table<string, string> of the files that the processes have read, by name
 ---@field has_lost_a_rank? boolean
 ---@field is_draft? boolean a copy, taken while the run goes on
----@field silent_s? integer
+---@field silent_s integer
 ---@field remote? RemoteHost
 ---@field peak_clients integer
 local Conductor = {}
@@ -56,9 +58,18 @@ end
 function Conductor:phases_in(...)
   local wanted, found = maps.set { ... }, {}
   for id, phase in ipairs(self.ledger.phases) do
-    found[#found + 1] = wanted[self.stages[id]] and phase or nil
+    if wanted[self.stages[id]] then
+      found[#found + 1] = phase
+    end
   end
   return found
+end
+
+--- Only the first failure is kept.
+---@param status integer
+---@param message string
+function Conductor:note_failure(status, message)
+  self.failure = self.failure or { status = status, message = message }
 end
 
 function Conductor:stop()
@@ -72,19 +83,21 @@ end
 function Conductor:go()
   local clients, sharing, rates = 0, 0, {}
   for _, phase in ipairs(self:phases_in("ready", "running")) do
-    clients, sharing = clients + phase.plan.clients, sharing + (phase.plan.shares_rate and phase.plan.clients or 0)
+    clients = clients + phase.plan.clients
+    sharing = sharing + (phase.plan.shares_rate and phase.plan.clients or 0)
   end
   self.peak_clients = math.max(self.peak_clients, clients)
   for _, phase in ipairs(self:phases_in "ready") do
     local plan = phase.plan
     phase.rate = plan.rate and (plan.shares_rate and plan.rate * plan.clients / sharing or plan.rate)
-    rates[plan.id], self.stages[plan.id] = phase.rate or false, "running"
+    rates[plan.id] = phase.rate or false
+    self.stages[plan.id] = "running"
   end
   self.crew:send_all { kind = "go", rates = rates }
   self:show("going", { clients = clients })
   self.on_progress(self)
   for id in pairs(rates) do
-    if self.replies["stop" .. id] then
+    if self.stopped[id] then
       self.crew:send_all { kind = "stop", phase = id }
     end
   end
@@ -109,10 +122,8 @@ function handlers.ready(run, message)
   for name, digest in pairs(message.digests) do
     run.digests[name] = run.digests[name] or digest
     if run.digests[name] ~= digest then
-      return handlers.failed(
-        run,
-        { kind = "failed", status = problem.USAGE, message = name .. " is not the same on all ranks" }
-      )
+      run:note_failure(problem.USAGE, name .. " is not the same on all ranks")
+      return run:stop()
     end
   end
   run.ledger.server = message.server or run.ledger.server
@@ -126,7 +137,7 @@ function handlers.ready(run, message)
 end
 
 function handlers.stop(run, message)
-  run.replies["stop" .. message.phase] = 1
+  run.stopped[message.phase] = true
   run.crew:send_all { kind = "stop", phase = message.phase }
 end
 
@@ -144,6 +155,17 @@ function handlers.watch(run)
   run.is_watched = true
 end
 
+---@param run Conductor
+---@param entry table of the timeline
+local function watch_for_silence(run, entry)
+  local is_silent = entry.ok + entry.failed == 0 and #run:phases_in "running" > 0
+  run.silent_s = is_silent and run.silent_s + 1 or 0
+  if run.silent_s == NOTABLE_SILENCE_S then
+    local text = ("no operation has ended for %d s; is the server frozen? See --timeout."):format(run.silent_s)
+    run:show("warning", { text = text })
+  end
+end
+
 function handlers.sample(run, message)
   if run.is_watched then
     run.crew:send_first(message)
@@ -152,18 +174,12 @@ function handlers.sample(run, message)
   if entry then
     run:show("second", entry)
     run.on_progress(run)
-    run.silent_s = entry.ok + entry.failed == 0 and #run:phases_in "running" > 0 and (run.silent_s or 0) + 1 or 0
-    if run.silent_s == NOTABLE_SILENCE_S then
-      run:show(
-        "warning",
-        { text = ("no operation has ended for %d s; is the server frozen? See --timeout."):format(run.silent_s) }
-      )
-    end
+    watch_for_silence(run, entry)
   end
 end
 
 function handlers.outage(run, message)
-  run.ledger:add_outage(message)
+  outages.add(run.ledger.outages, message --[[@as table]])
 end
 
 function handlers.done(run, message)
@@ -203,8 +219,10 @@ function handlers.interrupt(run)
 end
 
 function handlers.failed(run, message)
-  message.message = (message.rank or 0) > 0 and ("rank %d: %s"):format(message.rank, message.message) or message.message
-  run.failure = run.failure or not run.interrupted and { message = message.message, status = message.status } or nil
+  if not run.interrupted then
+    local where = message.rank > 0 and ("rank %d: "):format(message.rank) or ""
+    run:note_failure(message.status, where .. message.message)
+  end
   run:stop()
 end
 
@@ -214,16 +232,11 @@ end
 
 function handlers.gone(run, message)
   if not run.finals[message.rank] then
+    local whose = message.rank > 0 and ("rank %d's"):format(message.rank) or "the run's"
+    run:note_failure(problem.FAILED, ("%s process %s"):format(whose, message.how))
     run:stop()
-    run.finals[message.rank], run.give_up_at = message, 0
-    run.failure = run.failure
-      or {
-        status = problem.FAILED,
-        message = ("%s process %s"):format(
-          message.rank > 0 and "rank " .. message.rank .. "'s" or "the run's",
-          message.how
-        ),
-      }
+    run.finals[message.rank] = message
+    run.give_up_at = 0
   end
 end
 
@@ -254,10 +267,20 @@ end
 ---@param on_progress? fun(run: Conductor) called as the windows open, and then each second
 ---@return Conductor
 function Conductor.run(crew, observer, remote, on_progress)
-  local self = { crew = crew, observer = observer, ledger = Ledger.new(crew.size), stages = {}, replies = {} }
-  self.finals, self.peak_clients, self.remote = {}, 0, remote
-  self.on_progress, self.digests = on_progress or function() end, {}
-  setmetatable(self, Conductor)
+  local self = setmetatable({
+    crew = crew,
+    observer = observer,
+    remote = remote,
+    on_progress = on_progress or function() end,
+    ledger = Ledger.new(crew.size),
+    stages = {},
+    replies = {},
+    stopped = {},
+    finals = {},
+    digests = {},
+    peak_clients = 0,
+    silent_s = 0,
+  }, Conductor)
   while not self:is_over() do
     self:take_message()
   end
@@ -269,7 +292,7 @@ function Conductor.run(crew, observer, remote, on_progress)
   for rank = 1, crew.size - 1 do
     if not self.finals[rank] then
       self.has_lost_a_rank = true
-      self.failure = self.failure or { status = problem.FAILED, message = ("rank %d stopped answering"):format(rank) }
+      self:note_failure(problem.FAILED, ("rank %d stopped answering"):format(rank))
     end
   end
   crew:dismiss()

@@ -9,29 +9,28 @@ local units = require "moonsmack.support.units"
 
 local grid = { MOST_RUNS = 10000 }
 
+local RANGE_ADVICE = "write 1..64*2 or 100..500+100"
+
 ---@param key string
 ---@param item string
 ---@param values string[] added to
 local function expand(key, item, values)
   local from, to, operator, by = item:match "^([%d.e]-%d)%.%.([%d.e]+)([*+]?)([%d.e]*)$"
-  if not from then
-    values[#values + 1] = item:find "^%d[%w.]*%.%."
-        and problem.usage('--vary %s: "%s" is no range; write 1..64*2 or 100..500+100', key, item)
-      or item
-    return
+  if not from and item:find "^%d[%w.]*%.%." then
+    return problem.usage('--vary %s: "%s" is no range; %s', key, item, RANGE_ADVICE)
+  elseif not from then
+    return table.insert(values, item)
   end
   local value, last, step = units.number(from), units.number(to), units.number(operator == "" and 1 or by)
-  if
-    not (value and last and step)
-    or last < value
-    or step <= (operator == "*" and 1 or 0)
-    or operator == "*" and value == 0
-  then
-    return problem.usage('--vary %s: the range "%s" does not rise to its end; write 1..64*2 or 100..500+100', key, item)
+  local function after(number)
+    return operator == "*" and number * step or number + step
+  end
+  if not (value and last and step) or last < value or after(value) <= value then
+    return problem.usage('--vary %s: the range "%s" does not rise to its end; %s', key, item, RANGE_ADVICE)
   end
   while value <= last * (1 + 1e-12) and #values <= grid.MOST_RUNS do
-    values[#values + 1] = ("%.12g"):format(value)
-    value = operator == "*" and value * step or value + step
+    table.insert(values, ("%.12g"):format(value))
+    value = after(value)
   end
 end
 
@@ -49,7 +48,10 @@ function grid.axis(text)
   end
   for index, value in ipairs(values) do
     local same = units.number(value) or value
-    seen[same] = not seen[same] or problem.usage("--vary %s: value number %d is there twice", key, index)
+    if seen[same] then
+      problem.usage("--vary %s: value number %d is there twice", key, index)
+    end
+    seen[same] = true
   end
   return { key = key, values = values }
 end

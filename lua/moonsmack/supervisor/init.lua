@@ -39,9 +39,12 @@ Supervisor.__index = Supervisor
 ---@param body fun(supervisor: Supervisor): T
 ---@return T
 function Supervisor.with(observer, arguments, body)
-  local self =
-    setmetatable({ observer = observer, sandbox_options = arguments.sandbox_option or {}, sandboxes = {} }, Supervisor)
-  self.sandbox_cpus = arguments.sandbox_cpus
+  local self = setmetatable({
+    observer = observer,
+    sandbox_options = arguments.sandbox_option or {},
+    sandbox_cpus = arguments.sandbox_cpus,
+    sandboxes = {},
+  }, Supervisor)
   local ok, result = xpcall(body, problem.trace, self)
   for _, sandbox in pairs(self.sandboxes) do
     sandbox:stop()
@@ -52,6 +55,16 @@ end
 ---@return integer
 function Supervisor.random_seed()
   return tonumber(digest.random(4), 16) % 1e9
+end
+
+--- A copy for one more run, whose `given` and `settings` may be changed further.
+---@param checked CheckedJob
+---@param seed integer
+---@return CheckedJob
+function Supervisor.with_seed(checked, seed)
+  local job = maps.merged(checked.job)
+  job.given, job.settings = maps.merged(job.given), maps.merged(job.settings, { seed = seed })
+  return maps.merged(checked, { job = job })
 end
 
 ---@param run Conductor
@@ -170,10 +183,8 @@ local function draft_keeper(checked, started_at, draft_path)
     if C.ms_now() >= next_at then
       local began, failure = os.clock(), { message = "the run was cut short, as when a rank is killed" }
       local so_far = maps.merged(run, { failure = failure, is_draft = true })
-      files.replace(
-        draft_path,
-        record.to_json(outcome.record(job, checked.description, checked.gates, so_far, started_at))
-      )
+      local draft = outcome.record(job, checked.description, checked.gates, so_far, started_at)
+      files.replace(draft_path, record.to_json(draft))
       next_at = C.ms_now() + 100 * (os.clock() - began)
     end
   end
@@ -192,11 +203,12 @@ function Supervisor:run(checked, draft_path)
   local keeper = mpi.size > 1 and draft_path and draft_keeper(checked, started_at, draft_path) or nil
   local run, job = self:conduct(checked, { command = "run" }, keeper)
   local result = outcome.record(job, checked.description, checked.gates, run, started_at)
-  local status = run.failure and run.failure.status
-    or run.interrupted and problem.INTERRUPTED
-    or thresholds.all_passed(result) and problem.OK
-    or problem.GATE
-  return result, status
+  if run.failure then
+    return result, run.failure.status
+  elseif run.interrupted then
+    return result, problem.INTERRUPTED
+  end
+  return result, thresholds.all_passed(result) and problem.OK or problem.GATE
 end
 
 --- The record of a run that could not begin.
@@ -206,13 +218,8 @@ end
 function Supervisor.failed_record(job, message)
   local never = { ledger = Ledger.new(1), finals = {}, peak_clients = 0, failure = { message = message } }
   job = maps.merged({ settings = maps.merged(settings.DEFAULTS, job.given) }, job)
-  return outcome.record(
-    job,
-    { values = job.set, options = {}, settings = {}, thresholds = {} },
-    {},
-    never --[[@as Conductor]],
-    os.time()
-  )
+  local description = { values = job.set, options = {}, settings = {}, thresholds = {} }
+  return outcome.record(job, description, {}, never --[[@as Conductor]], os.time())
 end
 
 return Supervisor

@@ -19,7 +19,7 @@ local tally = require "moonsmack.results.tally"
 ---@field phases PhaseAccount[]
 ---@field sections table<string, table<any, Tally>> the counters, timers and errors
 ---@field messages table<any, string> the first for each error code
----@field outages table[]
+---@field outages Outage[]
 ---@field by_rank table<integer, Tally> all operations
 ---@field timeline Timeline
 ---@field now number how far the samples reach
@@ -28,14 +28,20 @@ local tally = require "moonsmack.results.tally"
 local Ledger = {}
 Ledger.__index = Ledger
 
-local MOST_OUTAGES = 1000
-
 ---@param ranks integer
 ---@return Ledger
 function Ledger.new(ranks)
-  local self = { phases = {}, by_rank = {}, messages = {}, outages = {}, now = 0, server = {}, transports = {} }
-  self.sections, self.timeline = { counters = {}, timers = {}, errors = {}, waits = {} }, Timeline.new(ranks)
-  return setmetatable(self, Ledger)
+  return setmetatable({
+    phases = {},
+    sections = { counters = {}, timers = {}, errors = {}, waits = {} },
+    messages = {},
+    outages = {},
+    by_rank = {},
+    timeline = Timeline.new(ranks),
+    now = 0,
+    server = {},
+    transports = {},
+  }, Ledger)
 end
 
 ---@param plan Phase
@@ -85,36 +91,14 @@ end
 ---@param is_last boolean
 function Ledger:add_outcome(message, is_last)
   local phase = self.phases[message.phase]
-  phase.start, phase.longest =
-    phase.start or message.start, math.max(phase.longest or 0, message.finish - message.start)
+  phase.start = phase.start or message.start
+  phase.longest = math.max(phase.longest or 0, message.finish - message.start)
   if is_last then
     phase.finish, phase.ended = phase.start + phase.longest, true
   end
   for name, count in pairs(message.unsent or {}) do
     self.by_rank[message.rank or 0] = tally.add(self.by_rank[message.rank or 0], { unsent = count })
     phase.operations[name] = tally.add(phase.operations[name], { unsent = count })
-  end
-end
-
---- Connections that were down at the same time make one outage.
----@param loss { began: number, ended: number, cause: string, recovered: boolean }
-function Ledger:add_outage(loss)
-  local began, ended = math.max(loss.began, 0), loss.ended
-  local merged = { connections = 1, recovered = loss.recovered, cause = loss.cause }
-  for index = #self.outages, 1, -1 do
-    local other = self.outages[index]
-    local other_end = other.start_s + other.duration_s
-    if other.start_s <= ended and began <= other_end then
-      merged.cause = other.start_s < began and other.cause or merged.cause
-      merged.connections, merged.recovered =
-        merged.connections + other.connections, merged.recovered and other.recovered
-      began, ended = math.min(began, other.start_s), math.max(ended, other_end)
-      table.remove(self.outages, index)
-    end
-  end
-  merged.start_s, merged.duration_s = began, ended - began
-  if ended >= 0 and #self.outages < MOST_OUTAGES then -- one within the warm-up leaves no trace
-    self.outages[#self.outages + 1] = merged
   end
 end
 
@@ -135,12 +119,19 @@ end
 ---@return table
 function Ledger:phase_result(id)
   local phase = self.phases[id]
-  local result =
-    { group = phase.plan.group, clients = phase.plan.clients, rounds = phase.plan.rounds, rate = phase.rate }
-  result.start_s, result.duration_s = phase.start, phase.start and self:finish_of(phase) - phase.start
-  result.total, result.operations = tally.total_and_each(phase.operations, result.duration_s)
-  result.connect = timings(tally.sum(phase.connect))
-  return result
+  local duration_s = phase.start and self:finish_of(phase) - phase.start
+  local total, operations = tally.total_and_each(phase.operations, duration_s)
+  return {
+    group = phase.plan.group,
+    clients = phase.plan.clients,
+    rounds = phase.plan.rounds,
+    rate = phase.rate,
+    start_s = phase.start,
+    duration_s = duration_s,
+    connect = timings(tally.sum(phase.connect)),
+    total = total,
+    operations = operations,
+  }
 end
 
 --- The time for which at least one window was open, and when the last one ended.
@@ -150,7 +141,9 @@ end
 function Ledger:measured_time(operation)
   local started = {}
   for _, phase in ipairs(self.phases) do
-    started[#started + 1] = phase.start and (not operation or phase.operations[operation]) and phase or nil
+    if phase.start and (not operation or phase.operations[operation]) then
+      started[#started + 1] = phase
+    end
   end
   table.sort(started, function(a, b)
     return a.start < b.start
@@ -178,35 +171,39 @@ end
 ---@return table<string, Tally>
 function Ledger:close(is_draft)
   local duration_s, end_s = self:measured_time()
-  local result = { duration_s = duration_s, phases = {}, counters = {}, timers = {}, errors = self:errors() }
-  local operations, connect = {}, {}
+  local phases, operations, connect = {}, {}, {}
   for id, phase in ipairs(self.phases) do
-    result.phases[id] = self:phase_result(id)
+    phases[id] = self:phase_result(id)
     tally.add(connect, tally.sum(phase.connect))
     for name, each in pairs(phase.operations) do
       operations[name] = tally.add(operations[name], each)
     end
   end
-  result.total, result.operations = tally.figures(tally.sum(operations), duration_s), {}
+  local transports = maps.keys(self.transports)
+  ---@type table
+  local result = {
+    duration_s = duration_s,
+    server = maps.merged(self.server, { transport = #transports > 1 and "mixed" or transports[1] }),
+    total = tally.figures(tally.sum(operations), duration_s),
+    operations = {},
+    phases = phases,
+    connect = timings(connect),
+    errors = self:errors(),
+    outages = self.outages,
+    counters = {},
+    timers = {},
+    timeline = duration_s and not is_draft and self.timeline:finish(end_s) or self.timeline.entries,
+  }
   for name, each in pairs(operations) do
     result.operations[name] = tally.figures(each, (self:measured_time(name)))
   end
-  result.connect, result.timeline =
-    timings(connect), duration_s and not is_draft and self.timeline:finish(end_s) or self.timeline.entries
   for name, each in pairs(self.sections.counters) do
     result.counters[name] = each.amount
   end
   for name, each in pairs(self.sections.timers) do
     result.timers[name] = timings(each)
   end
-  table.sort(self.outages, function(a, b)
-    return a.start_s < b.start_s
-  end)
-  local transports = maps.keys(self.transports)
-  result.outages, result.server = self.outages, self.server
-  result.server.transport = #transports > 1 and "mixed" or transports[1]
-  return result, --[[@as Record]]
-    operations
+  return result, operations
 end
 
 return Ledger

@@ -24,11 +24,8 @@ function mpi.join()
   if fault ~= nil then
     problem.usage("launched as one of %d ranks, but %s", launched, ffi.string(fault))
   elseif place[1] ~= launched then
-    problem.usage(
-      "%d ranks were launched, but Open MPI sees %d; use its mpirun, or srun --mpi=pmix",
-      launched,
-      place[1]
-    )
+    local message = "%d ranks were launched, but Open MPI sees %d; use its mpirun, or srun --mpi=pmix"
+    problem.usage(message, launched, place[1])
   end
   mpi.rank, mpi.size = place[0], place[1]
   for _, name in ipairs(LAUNCHERS) do

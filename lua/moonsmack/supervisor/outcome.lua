@@ -28,14 +28,17 @@ end
 ---@param job Job
 ---@param description Description
 ---@param run Conductor
+---@param transport string? the one that was really used
 ---@return table
-local function config_of(job, description, run)
+local function config_of(job, description, run, transport)
   local settings, sandbox = job.settings, job.where.sandbox
   local place, first = description.address or job.where.flags, run.ledger.phases[1]
   local plan = first and first.plan or settings
   local rate, threads = settings.rate, nil
   for _, final in pairs(run.finals) do
-    threads = final.threads and (threads or 0) + final.threads or threads
+    if final.threads then
+      threads = (threads or 0) + final.threads
+    end
   end
   for _, phase in ipairs(run.ledger.phases) do
     rate = rate or phase.rate
@@ -46,7 +49,7 @@ local function config_of(job, description, run)
     options = outcome.public_options(description.values),
     args = job.args,
     target = sandbox and (sandbox == "mysql" and "sandbox" or "sandbox:" .. sandbox) or url.format(place),
-    transport = run.ledger.server.transport or place.transport,
+    transport = transport or place.transport,
     tls = place.tls or "off",
     compress = place.compress or false,
     wire = settings.wire,
@@ -81,7 +84,7 @@ function outcome.record(job, description, gates, run, started_at)
   result.status = run.failure and "failed" or run.interrupted and "interrupted" or "ok"
   result.error = run.failure and run.failure.message
   result.started_at = os.date("!%Y-%m-%dT%H:%M:%SZ", started_at) --[[@as string]]
-  result.config = config_of(job, description, run)
+  result.config = config_of(job, description, run, result.server.transport)
   resources.add_to(result, run)
   result.thresholds = thresholds.judge(gates, result)
   result.warnings = warnings.find(result, tallies)

@@ -31,7 +31,8 @@ function RemoteHost:await(seconds)
   while true do
     local status = self.status or C.ms_reap(self.pid, false)
     local readings, output = {}, files.exists(path) and select(2, pcall(files.read, path, 64)) or ""
-    self.status, output = status >= 0 and status or nil, tostring(output):gsub("\r", "")
+    self.status = status >= 0 and status or nil
+    output = tostring(output):gsub("\r", "")
     for reading in output:gmatch "<reading>\n(.-)</reading>" do
       readings[#readings + 1] = reading
     end
@@ -57,9 +58,10 @@ function RemoteHost.start(prefix)
   self.input = input[0]
   self:read()
   local readings, output = self:await(LOGIN_LIMIT_S)
-  if #readings == 0 then
-    self.fault = self.status and (output:match "([^\n]+)%s*$" or ("it ended with status " .. self.status)):sub(1, 200)
-      or ("it did not answer within %d s"):format(LOGIN_LIMIT_S)
+  if #readings == 0 and self.status then
+    self.fault = (output:match "([^\n]+)%s*$" or ("it ended with status " .. self.status)):sub(1, 200)
+  elseif #readings == 0 then
+    self.fault = ("it did not answer within %d s"):format(LOGIN_LIMIT_S)
   end
   return self
 end
@@ -74,11 +76,15 @@ end
 
 function RemoteHost:finish()
   local readings = self.fault and {} or self:await(READING_LIMIT_S)
-  for index = 2, #readings == self.asked and #readings - 1 or 0, 2 do
-    local before, after = self:parse(readings[index]), self:parse(readings[index + 1])
-    self.change = before and after and maps.add_change(self.change or {}, before, after)
+  if #readings == self.asked then
+    for index = 2, #readings - 1, 2 do -- the first only showed that the shell works
+      local before, after = self:parse(readings[index]), self:parse(readings[index + 1])
+      self.change = before and after and maps.add_change(self.change or {}, before, after)
+    end
   end
-  self.fault = self.fault or not self.change and self.asked > 1 and "it gave no readings of /proc/stat" or nil
+  if not self.change and self.asked > 1 then
+    self.fault = self.fault or "it gave no readings of /proc/stat"
+  end
   C.ms_link_close(self.input)
   if self.pid > 0 and not self.status then
     C.ms_signal(-self.pid, signals.KILL)

@@ -16,20 +16,21 @@ end
 ---@param usages Usage[]
 ---@param total Figures
 ---@return table
-function resources.client(usages, total)
+local function client_of(usages, total)
   local client = { paused_s = 0, loop_delay_us = total.loop_delay_us, workers = {} }
   for _, usage in ipairs(usages) do
     client.cpu_s = (client.cpu_s or 0) + usage.cpu_s
     client.paused_s = math.max(client.paused_s, usage.paused_s or 0)
     for _, worker in ipairs(usage.workers) do
-      local busy, script = math.min(worker.cpu_s / usage.wall_s, 1), math.min(worker.script_s / usage.wall_s, 1)
-      table.insert(
-        client.workers,
-        { busy = busy, script = script, waiting = math.min(worker.waiting_s / usage.wall_s, 1) }
-      )
-      client.busy = math.max(client.busy or 0, busy)
-      client.script_s, client.waiting_s =
-        (client.script_s or 0) + worker.script_s, (client.waiting_s or 0) + worker.waiting_s
+      local shares = {
+        busy = math.min(worker.cpu_s / usage.wall_s, 1),
+        script = math.min(worker.script_s / usage.wall_s, 1),
+        waiting = math.min(worker.waiting_s / usage.wall_s, 1),
+      }
+      table.insert(client.workers, shares)
+      client.busy = math.max(client.busy or 0, shares.busy)
+      client.script_s = (client.script_s or 0) + worker.script_s
+      client.waiting_s = (client.waiting_s or 0) + worker.waiting_s
     end
   end
   client.cpu_us_per_query = per(client.cpu_s and client.cpu_s * 1e6, total.queries)
@@ -65,61 +66,85 @@ local function network_of(usages, server, result)
   }
 end
 
---- One rank's own share of the run, and its verdict by the same rules.
+---@param queries number?
+---@param result Record
+---@return number?
+local function queries_per_s(queries, result)
+  return (queries or 0) > 0 and per(queries, result.duration_s or 0) or nil
+end
+
+---@param final Message a rank's last words
+---@param own Tally what it did
+---@param result Record
+---@return table entry of `hosts`
+local function host_of(final, own, result)
+  local usage, role = final.usage, final.server.is_local and "both" or "client"
+  local host = hosts.entry(role, final.host, usage.host, queries_per_s(own.queries, result))
+  host.rank = final.rank
+  host.client_cpu = per(usage.cpu_s, usage.wall_s * (host.cores or 0))
+  host.server_cpu = per(usage.server_cpu_s, usage.wall_s * (host.cores or 0))
+  return host
+end
+
+--- Adds one rank's own share of the run to its host, and its verdict by the same rules.
 ---@param host table changed
 ---@param final Message
+---@param own Tally
 ---@param result Record
----@param own Figures
-local function judge_rank(host, final, result, own)
-  local part = maps.merged(result, { total = own, client = resources.client({ final.usage }, own), hosts = { host } })
-  part.config =
-    maps.merged(result.config, { clients = math.ceil((result.config.clients - host.rank) / result.config.ranks) })
+---@param database_host table?
+local function judge_rank(host, final, own, result, database_host)
+  local config, total = result.config, tally.figures(own, result.duration_s)
+  local part = maps.merged(result, {
+    total = total,
+    client = client_of({ final.usage }, total),
+    hosts = { host, database_host },
+    config = maps.merged(config, { clients = math.ceil((config.clients - host.rank) / config.ranks) }),
+  })
   part.network = network_of({ final.usage }, final.server, part)
-  part.hosts[2] = result.hosts[#result.hosts].role == "server" and result.hosts[#result.hosts] or nil
-  host.ok, host.per_s, host.busy, host.verdict = own.ok, own.per_s, part.client.busy, verdict.of(part)
+  host.ok, host.per_s, host.busy = total.ok, total.per_s, part.client.busy
+  host.verdict = verdict.of(part)
+end
+
+---@param result Record changed
+---@param first table rank 0's last words
+local function add_server_share(result, first)
+  local server, cpu_s = result.server, first.usage and first.usage.server_cpu_s
+  if cpu_s and cpu_s > 0 then -- less than one tick cannot be measured
+    server.cpu_s = cpu_s
+    server.cpu_us_per_query = per(cpu_s * 1e6, result.total.queries)
+  end
+  for name, change in pairs(first.server and first.server.status or {}) do
+    server.status = server.status or {}
+    server.status[name] = change > 0 and change or nil
+  end
 end
 
 ---@param result Record changed
 ---@param run Conductor
 function resources.add_to(result, run)
-  local usages, first = {}, run.finals[0] or {}
-  local queries_per_s = result.total.queries > 0 and per(result.total.queries, result.duration_s or 0) or nil
+  local remote, rate = run.remote, queries_per_s(result.total.queries, result)
+  local database_host = remote and remote.change and hosts.entry("server", remote.name or "?", remote.change, rate)
+  local usages = {}
   result.hosts = {}
   for _, rank in ipairs(maps.keys(run.finals)) do
-    local final = run.finals[rank]
-    local usage = final.usage
-    if usage and usage.wall_s then
-      local own = per((run.ledger.by_rank[rank] or {}).queries, result.duration_s or 0)
-      local host =
-        hosts.entry(final.server.is_local and "both" or "client", final.host, usage.host, own ~= 0 and own or nil)
-      host.rank = rank
-      host.client_cpu = host.cores and usage.cpu_s / usage.wall_s / host.cores
-      host.server_cpu = host.cores and usage.server_cpu_s and usage.server_cpu_s / usage.wall_s / host.cores
-      usages[#usages + 1], result.hosts[#result.hosts + 1] = usage, host
+    local final, own = run.finals[rank], run.ledger.by_rank[rank] or {}
+    if final.usage and final.usage.wall_s then
+      local host = host_of(final, own, result)
+      if result.config.ranks > 1 then
+        judge_rank(host, final, own, result, database_host)
+      end
+      table.insert(result.hosts, host)
+      table.insert(usages, final.usage)
     end
   end
-  if run.remote and run.remote.change then
-    table.insert(result.hosts, hosts.entry("server", run.remote.name or "?", run.remote.change, queries_per_s))
+  if database_host then
+    table.insert(result.hosts, database_host)
   end
-  for _, host in ipairs(result.config.ranks > 1 and result.hosts or {}) do
-    if host.rank then
-      judge_rank(
-        host,
-        run.finals[host.rank],
-        result,
-        tally.figures(run.ledger.by_rank[host.rank] or {}, result.duration_s)
-      )
-    end
-  end
-  result.client, result.network = resources.client(usages, result.total), network_of(usages, first.server or {}, result)
+  local first = run.finals[0] or {}
+  result.client = client_of(usages, result.total)
   result.client.sleep_s = (run.ledger.sections.waits.sleep or {}).amount or 0
-  local server_cpu_s = first.usage and first.usage.server_cpu_s
-  result.server.cpu_s = server_cpu_s ~= 0 and server_cpu_s or nil -- less than one tick cannot be measured
-  result.server.cpu_us_per_query = per(result.server.cpu_s and result.server.cpu_s * 1e6, result.total.queries)
-  for name, change in pairs(first.server and first.server.status or {}) do
-    result.server.status = result.server.status or {}
-    result.server.status[name] = change > 0 and change or nil
-  end
+  result.network = network_of(usages, first.server or {}, result)
+  add_server_share(result, first)
 end
 
 return resources

@@ -35,7 +35,9 @@ local function command(name, site)
     or problem.failed("%s is not installed; install mariadb-server, or name a server with --target", name)
   local words = { program, "--no-defaults", "--datadir=" .. site.folder .. "/data", "--tmpdir=" .. site.folder }
   words[#words + 1] = "--skip-name-resolve"
-  words[#words + 1] = ffi.string(C.ms_user_name()) == "root" and "--user=root" or nil
+  if ffi.string(C.ms_user_name()) == "root" then
+    words[#words + 1] = "--user=root"
+  end
   return words
 end
 
@@ -75,9 +77,15 @@ return {
   end,
 
   address = function(site)
-    local place = { engine = "mysql", host = "127.0.0.1", port = site.port, socket = site.folder .. "/mysql.sock" }
-    place.user, place.password, place.database = "root", site.password, "test"
-    return place
+    return {
+      engine = "mysql",
+      host = "127.0.0.1",
+      port = site.port,
+      socket = site.folder .. "/mysql.sock",
+      user = "root",
+      password = site.password,
+      database = "test",
+    }
   end,
 
   advice = function(site)

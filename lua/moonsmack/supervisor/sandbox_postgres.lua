@@ -27,9 +27,15 @@ end
 ---@param site Site
 ---@return smack.Address
 local function address(site)
-  local place = { engine = "postgres", host = "127.0.0.1", port = site.port, user = "postgres", database = "postgres" }
-  place.socket, place.password = ("%s/.s.PGSQL.%d"):format(site.folder, site.port), site.password
-  return place
+  return {
+    engine = "postgres",
+    host = "127.0.0.1",
+    port = site.port,
+    socket = ("%s/.s.PGSQL.%d"):format(site.folder, site.port),
+    user = "postgres",
+    password = site.password,
+    database = "postgres",
+  }
 end
 
 ---@type Recipe

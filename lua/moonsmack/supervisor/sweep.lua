@@ -6,6 +6,7 @@ local maps = require "moonsmack.support.maps"
 local points = require "moonsmack.results.points"
 local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
+local settings = require "moonsmack.runtime.settings"
 local shell = require "moonsmack.support.shell"
 local signals = require "moonsmack.support.signals"
 local units = require "moonsmack.support.units"
@@ -43,7 +44,11 @@ function Sweep:check()
     if not ok and (problem.status_of(result) or problem.INTERRUPTED) == problem.INTERRUPTED then
       error(result, 0)
     end
-    point.checked, point.fault = ok and result or nil, not ok and result --[[@as Problem]] or nil
+    if ok then
+      point.checked = result
+    else
+      point.fault = result --[[@as Problem]]
+    end
     for _, key in ipairs(self.keys) do
       local value = points.label(point.params, { key })
       works[value] = works[value] or ok or problem.status_of(result) ~= problem.USAGE
@@ -73,14 +78,14 @@ function Sweep:run_hook(which, point, turn)
   local values = { ["repeat"] = turn["repeat"], seed = ("%.0f"):format(turn.seed) }
   values.result = which == "after" and self.folder:run_path(turn) or nil
   values.sandbox_socket = engine and self.supervisor:sandbox(engine).address.socket
+  local function export(name, value)
+    table.insert(exports, ("export %s=%s\n"):format(name, shell.quote(tostring(value))))
+  end
   for key, value in pairs(maps.merged(values, point.params)) do
-    local name = "MOONSMACK_" .. key:upper():gsub("[^%w]", "_")
-    exports[#exports + 1] = ("export %s=%s\n"):format(name, shell.quote(tostring(value)))
+    export("MOONSMACK_" .. key:upper():gsub("[^%w]", "_"), value)
   end
   if engine == "postgres" then
-    exports[#exports + 1] = ("export PGPASSFILE=%s/pgpass\n"):format(
-      shell.quote(files.folder_of(values.sandbox_socket))
-    )
+    export("PGPASSFILE", files.folder_of(values.sandbox_socket) .. "/pgpass")
   end
   self.progress:clear()
   local status = os.execute(("%sexec sh -c %s >&2"):format(table.concat(exports), shell.quote(self[which])))
@@ -98,11 +103,7 @@ function Sweep:measure(point, turn)
   if fault then
     return Supervisor.failed_record(point.checked and point.checked.job or point.job, fault)
   end
-  local checked = maps.merged(point.checked)
-  checked.job = maps.merged(
-    checked.job,
-    { settings = maps.merged(checked.job.settings, { seed = point.job.given.seed or turn.seed }) }
-  )
+  local checked = Supervisor.with_seed(point.checked, point.job.given.seed or turn.seed)
   local result = self.supervisor:run(checked, self.folder:file "unfinished.json")
   os.remove(self.folder:file "unfinished.json")
   if result.status == "interrupted" then
@@ -139,8 +140,9 @@ function Sweep:run(turns)
   for _, turn in ipairs(turns) do
     if not files.exists(self.folder:run_path(turn)) then
       local checked = self.points[turn.point].checked
-      local settings = checked and checked.job.settings or { rounds = 0, warmup = 0 }
-      pending[#pending + 1], guess = turn, guess + settings.warmup + (settings.time or settings.rounds and 0 or 10)
+      local own = checked and checked.job.settings or { rounds = 0, warmup = 0 }
+      table.insert(pending, turn)
+      guess = guess + own.warmup + (own.time or own.rounds and 0 or settings.DEFAULT_TIME)
     end
   end
   local plan = ("Plan: %s, %s each, in a shuffled order"):format(

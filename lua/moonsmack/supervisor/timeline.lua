@@ -35,11 +35,16 @@ function Timeline:close(sum, to)
   else
     last = { tally = sum, from = last and last.to or 0, to = to }
   end
-  self.last, sum = last, last.tally
+  self.last = last
+  sum = last.tally
   local ok, length = sum.latency and sum.latency.count or 0, last.to - last.from
-  local entry = { time_s = math.floor(last.to * 1000 + 0.5) / 1000, duration_s = length, ok = ok }
-  entry.failed = sum.failed_latency and sum.failed_latency.count or 0
-  entry.per_s = length > 0 and (ok - (sum.late or 0)) / length or nil
+  local entry = {
+    time_s = math.floor(last.to * 1000 + 0.5) / 1000,
+    duration_s = length,
+    ok = ok,
+    failed = sum.failed_latency and sum.failed_latency.count or 0,
+    per_s = length > 0 and (ok - (sum.late or 0)) / length or nil,
+  }
   if sum.latency then -- a sample's own maximum is that of the whole run, so go by its buckets
     local values = histogram.percentiles(sum.latency, { 500, 950, 990, 1000 })
     entry.latency_us = { p50 = values[1], p95 = values[2], p99 = values[3], max = values[4] }
@@ -56,7 +61,8 @@ end
 ---@return table? entry
 function Timeline:add(sample, sum, windows_end)
   local slot = self.open[sample.second] or { tally = {} }
-  self.open[sample.second], slot.at = slot, slot.at or sample.at
+  self.open[sample.second] = slot
+  slot.at = slot.at or sample.at
   tally.add(slot.tally, { latency = sum.latency, failed_latency = sum.failed_latency, late = sum.late })
   if not sample.at then
     return nil
@@ -69,9 +75,11 @@ function Timeline:add(sample, sum, windows_end)
   for _, second in ipairs(maps.keys(self.open)) do
     slot = self.open[second]
     if second <= complete and second - 1 < windows_end - SHORTEST_ENTRY_S then
-      self.open[second], carried = nil, tally.add(carried, slot.tally)
+      self.open[second] = nil
+      tally.add(carried, slot.tally)
       if slot.at then -- a paused process skips seconds
-        entry, carried = self:close(carried, math.min(slot.at --[[@as number]], windows_end)), {}
+        entry = self:close(carried, math.min(slot.at --[[@as number]], windows_end))
+        carried = {}
       end
     end
   end

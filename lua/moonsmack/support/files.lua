@@ -166,7 +166,9 @@ function files.list(folder)
   end
   local found = {}
   for name in ffi.string(listing, size[0]):gmatch "%Z+" do
-    found[#found + 1] = name:sub(1, 1) ~= "." and name or nil
+    if name:sub(1, 1) ~= "." then
+      found[#found + 1] = name
+    end
   end
   table.sort(found)
   return found

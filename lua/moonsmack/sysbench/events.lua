@@ -74,7 +74,8 @@ end
 function Events:restart(failure)
   local restarts, ok = 0, false
   while not ok and self:recover(failure, restarts) do
-    restarts, ok, failure = restarts + 1, xpcall(self.run_event, script.note_trace, self)
+    restarts = restarts + 1
+    ok, failure = xpcall(self.run_event, script.note_trace, self)
   end
 end
 

@@ -77,7 +77,9 @@ function report.json(stat)
 end
 
 function report.close_json()
-  io.write(json_is_open and "\n]\n" or "")
+  if json_is_open then
+    io.write "\n]\n"
+  end
 end
 
 --- Rows of a value and its count, in rising order.
@@ -154,8 +156,8 @@ Threads fairness:
 ---@param uses_database boolean
 ---@return string
 function report.cumulative(stat, squares, uses_database)
-  local seconds, threads, queries =
-    math.max(stat.time_interval, 1e-9), stat.threads_running, stat.reads + stat.writes + stat.other
+  local seconds, threads = math.max(stat.time_interval, 1e-9), stat.threads_running
+  local queries = stat.reads + stat.writes + stat.other
   local function spread(sum, square)
     return math.sqrt(math.max((square or 0) / threads - (sum / threads) ^ 2, 0))
   end

@@ -32,8 +32,8 @@ function Reporter:stat(span, now)
     { time_total = now, time_interval = now - span.from, threads_running = opt.threads, percentile = opt.percentile }
   local stat = report.stat(span.latency, span.counters, fields)
   local behind = math.max(math.floor(opt.rate * now) - self.ended, 0) -- an estimate: no queue is kept
-  stat.is_paced, stat.concurrency =
-    opt.rate > 0, math.min(math.floor(stat.latency_sum / math.max(stat.time_interval, 1e-9)), opt.threads)
+  stat.is_paced = opt.rate > 0
+  stat.concurrency = math.min(math.floor(stat.latency_sum / math.max(stat.time_interval, 1e-9)), opt.threads)
   stat.queue_length = stat.concurrency == opt.threads and behind or 0
   return stat
 end

@@ -10,22 +10,11 @@ local random = require "moonsmack.runtime.random"
 local request = require "moonsmack.runtime.request"
 local scheduler = require "moonsmack.runtime.scheduler"
 local script = require "moonsmack.runtime.script"
+local strings = require "moonsmack.support.strings"
 
 local sql = { error = { NONE = 0, IGNORABLE = 1, FATAL = 2 }, type = {} }
-for index, name in ipairs {
-  "TINYINT",
-  "SMALLINT",
-  "INT",
-  "BIGINT",
-  "FLOAT",
-  "DOUBLE",
-  "TIME",
-  "DATE",
-  "DATETIME",
-  "TIMESTAMP",
-  "CHAR",
-  "VARCHAR",
-} do
+local TYPES = "TINYINT SMALLINT INT BIGINT FLOAT DOUBLE TIME DATE DATETIME TIMESTAMP CHAR VARCHAR"
+for index, name in ipairs(strings.words(TYPES)) do
   sql.type[name] = index
 end
 
@@ -80,9 +69,8 @@ end
 ---@param text string
 local function throw(connection, text)
   local failure = select(2, pcall(request.throw, request.failure())) --[[@as table]]
-  failure.sql_errno, failure.sql_state, failure.sql_errmsg =
-    tonumber(failure.code) or 0, failure.sqlstate, failure.message
-  failure.sql_errno = setting.engine == "mysql" and failure.sql_errno or 0
+  failure.sql_errno = setting.engine == "mysql" and tonumber(failure.code) or 0
+  failure.sql_state, failure.sql_errmsg = failure.sqlstate, failure.message
   failure.query, failure.connection = text, connection
   failure.errcode = setting.is_ignorable(failure) and sql.error.IGNORABLE or sql.error.FATAL
   if failure.errcode == sql.error.IGNORABLE then

@@ -128,11 +128,11 @@ function workload.groups.threads.client(db, opt, me)
     call("thread_done", sysbench.tid)
     unload()
   end
-  extras.drive = run.events > 0
-      and function(fire)
-        fire(math.floor((run.events + me.clients - me.id) / me.clients))
-      end
-    or nil
+  if run.events > 0 then
+    function extras.drive(fire)
+      fire(math.floor((run.events + me.clients - me.id) / me.clients))
+    end
+  end
   return { event = events:operation() }, extras
 end
 
