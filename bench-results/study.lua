@@ -1,7 +1,7 @@
 -- Local or remote: one sweep over five ways to one MariaDB. `make study` gives it a network namespace.
-local SweepFolder = require "moonsmack.supervisor.sweep_folder"
-local Server = require "tests.support.server"
 local C = require "moonsmack.core"
+local Server = require "tests.support.server"
+local SweepFolder = require "moonsmack.supervisor.sweep_folder"
 local cli = require "tests.support.cli"
 local files = require "moonsmack.support.files"
 local grid = require "moonsmack.supervisor.grid"

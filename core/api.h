@@ -212,7 +212,7 @@ void ms_bind_unsigned(int index, uint64_t value);
 void ms_bind_text(int index, const char *text, size_t length);
 
 /* These suspend. `sql` ends with a NUL, as Lua's strings do. `connection` may be NULL: closed. */
-enum { MS_KEEP_NOTHING, MS_KEEP_FIRST_ROW, MS_KEEP_ALL_ROWS };
+enum { MS_KEEP_NOTHING, MS_KEEP_FIRST_ROW, MS_KEEP_ALL_ROWS, MS_KEEP_ALL_AS_SPELT /* by the server */ };
 void ms_query(ms_connection *connection, const char *sql, size_t length, int arguments, int keep);
 ms_statement *ms_prepare(ms_connection *connection, const char *sql, size_t length);
 void ms_execute(ms_connection *connection, ms_statement *statement, int arguments, int keep);
@@ -250,6 +250,8 @@ typedef struct {
 const char *ms_reply_cells(void);
 double ms_reply_cells_length(void);
 
+/* Whether the running task's last request went there. */
+bool ms_connection_was_last_used(const ms_connection *connection);
 /* Ends the task's wait for the server, if any, by breaking that connection. */
 void ms_task_abandon_request(ms_task *task, const char *message);
 
@@ -280,7 +282,8 @@ ms_client *ms_client_new(ms_team *team, double seed, double owner, bool needs_co
 void ms_client_set_rounds(ms_client *client, double rounds); /* negative for no limit */
 /* After `operations` more (negative: never), ms_operation_next asks for a new connection. */
 void ms_client_connected(ms_client *client, ms_connection *connection, double operations);
-bool ms_client_has_rounds(const ms_client *client);
+/* How many more operations its rounds allow, with these steps. */
+double ms_client_calls_left(const ms_client *client, const ms_step *steps, int count, bool barrel);
 void ms_client_free(ms_client *client);
 
 /* Makes the running task perform these steps for the client. The caller keeps `steps` alive. */

@@ -20,6 +20,14 @@ local function send(db, statement)
   db:query(statement.sql, unpack(values, 1, #draws))
 end
 
+-- Throws a server's error again, with the statement's place in the user's file.
+local function blame(statement, failure)
+  if type(failure) == "table" and failure.sqlstate then
+    failure.where = statement.where
+  end
+  error(failure, 0)
+end
+
 return {
   description = "Weighted statements from a plain SQL file, with random and dictionary placeholders",
   options = { file = { help = "the statements" } },
@@ -29,7 +37,10 @@ return {
     if #set_up > 0 then
       local db = control:connect()
       for _, statement in ipairs(set_up) do
-        send(db, statement)
+        local ok, failure = pcall(send, db, statement)
+        if not ok then
+          blame(statement, failure)
+        end
       end
       db:close()
     end
@@ -38,15 +49,20 @@ return {
 
   client = function(db, opt)
     load_file(opt)
-    local runs = {}
+    local runs, current = {}, nil
     for name, operation in pairs(operations) do
       runs[name] = { weight = operation.weight }
       runs[name].run = function()
         for index = 1, #operation do
-          send(db, operation[index])
+          current = operation[index]
+          send(db, current)
         end
       end
     end
-    return runs
+    return runs, {
+      recover = function(failure)
+        blame(current, failure)
+      end,
+    }
   end,
 }

@@ -1,6 +1,6 @@
+local buffer = require "string.buffer"
 local C = require "moonsmack.core"
 local Ledger = require "moonsmack.supervisor.ledger"
-local buffer = require "string.buffer"
 local made_up = require "tests.support.made_up"
 local units = require "moonsmack.support.units"
 

@@ -47,6 +47,10 @@ void ms_task_abandon_request(ms_task *task, const char *message) {
     if (task->state == TASK_WAITING && task->connection) break_with(task->connection, 0, "HYT00", message);
 }
 
+bool ms_connection_was_last_used(const ms_connection *connection) {
+    return this_loop->current->connection == connection;
+}
+
 const ms_connection_facts *ms_connection_describe(const ms_connection *connection) { return &connection->facts; }
 
 bool ms_connection_is_broken(const ms_connection *connection) { return !connection || connection->broken; }

@@ -1,5 +1,7 @@
 /* Chooses, starts and records operations. An operation belongs to the window in which it began or,
  * at a fixed rate, was planned, and ends as exactly one of ok and failed. */
+#include <math.h>
+
 #include "db/connection.h"
 #include "run/team.h"
 #include "stats/figures.h"
@@ -45,12 +47,12 @@ static int pick_by_weight(ms_task *task) {
     return step;
 }
 
-/* Uses one call, or the pause, of the barrel's current step, and returns that step. */
+/* Uses one call, or the pause, of the barrel's current step, and returns that step. A pass that
+ * begins in the warm-up is no round, though its operations in the window count. */
 static int advance_barrel(const struct operation *operation, bool in_window) {
     ms_client *client = operation->client;
     if (!client->in_pass) {
         client->in_pass = true;
-        client->pass_counted = in_window;
         if (in_window && client->rounds_left > 0) client->rounds_left--;
     }
     int step = client->barrel_step;
@@ -59,6 +61,17 @@ static int advance_barrel(const struct operation *operation, bool in_window) {
     client->barrel_step = (step + 1) % operation->step_count;
     client->in_pass = client->barrel_step != 0;
     return step;
+}
+
+double ms_client_calls_left(const ms_client *client, const ms_step *steps, int count, bool barrel) {
+    if (client->rounds_left < 0) return INFINITY;
+    if (!barrel) return (double)client->rounds_left;
+    double left = -(double)client->barrel_calls;
+    for (int i = 0; i < count; i++) {
+        int64_t passes = client->rounds_left + (client->in_pass && i >= client->barrel_step);
+        if (steps[i].figures) left += steps[i].amount * (double)passes;
+    }
+    return left;
 }
 
 static int start(ms_task *task, int64_t planned_ns, int64_t now_ns) {
@@ -70,7 +83,6 @@ static int start(ms_task *task, int64_t planned_ns, int64_t now_ns) {
     int step;
     if (operation->barrel) {
         step = advance_barrel(operation, in_window);
-        if (client->rounds_left >= 0) in_window = client->pass_counted; /* rounds are whole passes */
     } else {
         step = pick_by_weight(task);
         if (in_window && client->rounds_left > 0) client->rounds_left--;
@@ -97,7 +109,7 @@ static int try_to_start(ms_task *task, int64_t now_ns) {
     const struct operation *operation = &task->operation;
     ms_client *client = operation->client;
     ms_team *team = client->team;
-    if (now_ns >= team->last_start_ns || !ms_client_has_rounds(client)) return MS_FINISHED;
+    if (now_ns >= team->last_start_ns || (client->rounds_left == 0 && !client->in_pass)) return MS_FINISHED;
     if (now_ns < team->begin_ns) return suspend_until(task, team->begin_ns);
     bool is_usable = client->connection ? !client->connection->broken : !client->needs_connection;
     if (!is_usable || client->left_on_connection == 0) return MS_RECONNECT;

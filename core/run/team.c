@@ -96,6 +96,4 @@ void ms_client_connected(ms_client *client, ms_connection *connection, double op
     client->left_on_connection = (int64_t)operations;
 }
 
-bool ms_client_has_rounds(const ms_client *client) { return client->rounds_left != 0 || client->in_pass; }
-
 void ms_client_free(ms_client *client) { free(client); }

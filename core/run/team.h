@@ -22,7 +22,7 @@ struct ms_client {
     int64_t rounds_left, left_on_connection; /* negative for no limit */
     int barrel_step;
     int64_t barrel_calls; /* made in that step */
-    bool in_pass, pass_counted;
+    bool in_pass;
     bool needs_connection; /* false if its script opens and closes that itself */
 };
 

@@ -60,13 +60,15 @@ function smack.sleep(seconds)
     script.misuse("sleep takes seconds, not %s", tostring(seconds))
   end
   local task, wake_at = scheduler.current(), C.ms_now() + seconds
-  if C.ms_operation_started(task.handle) >= 0 and not C.ms_operation_is_warm_up() then
+  local started = C.ms_operation_started(task.handle)
+  if started >= 0 and not C.ms_operation_is_warm_up() then
     C.ms_figures_add(figures.run:get("waits", "sleep"), seconds)
   end
   repeat
     scheduler.sleep_until(wake_at)
-    if task.abandoned then
-      request.throw { code = "timeout", sqlstate = "HYT00", message = task.abandoned, lost = false, conflict = false }
+    if task.abandoned and task.abandoned.started == started then
+      local message = task.abandoned.reason
+      request.throw { code = "timeout", sqlstate = "HYT00", message = message, lost = false, conflict = false }
     end
   until C.ms_now() >= wake_at
 end

@@ -37,6 +37,7 @@ describe("a script", function()
       ["db:query('SELECT ?, ?', 1)"] = "has 2 ? marks, but 1 argument was given",
       ["db:query('SELECT ?', {})"] = "argument 1 is a table",
       ["db.query 'SELECT 1'"] = "call methods with a colon",
+      ["db:prepare('SELECT ?').query(1)"] = "call methods with a colon",
       ["smack.random.int(2, 1)"] = "the lower first",
       ["local c = smack.connect(); c:close(); c:query 'x'"] = "has been closed",
       ["('a'):gsub('.', function() db:query 'x' end)"] = "cannot query or sleep inside",
@@ -69,6 +70,14 @@ describe("a script", function()
     run:signal(signals.STOP)
     process.sleep(3.5)
     assert.equal(0, run:signal(signals.CONT).finish(0).total.failed)
+  end)
+
+  it("that catches its time-out does not pass it on to the next operation", function()
+    local workload = cli.workload [[return { client = function() local calls = 0 return function()
+      calls = calls + 1
+      if calls == 1 then assert(not pcall(smack.sleep, 60)) else smack.sleep(0.001) end
+    end end }]]
+    assert.equal(3, cli.record({ workload, sink.flags, "--rounds 3 --timeout 0.5s" }).total.ok)
   end)
 
   it("that takes its process down still leaves a record", function()

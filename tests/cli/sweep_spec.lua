@@ -73,11 +73,26 @@ describe("a sweep", function()
     cli.expect(start(flags .. " --pipeline 2", hook):wait(), 2, "a different plan (it differs in --pipeline)")
   end)
 
+  it("saves no password, and still tells its points apart", function()
+    local secretive = cli.workload [[return { options = { password = "", dsn = "", db_pwd = "", bypass = "" },
+      client = function() return os.time end }]]
+    local flags =
+      "--vary set.password=481516,hidden --vary bypass=yes,no --set dsn=mysql://u:hidden@h/d --set db_pwd=hidden"
+    local ended =
+      cli.run { "sweep", secretive, sink.flags, flags, "--repeat 1 --rounds 1 --out", out, "-- --password=hidden" }
+    cli.expect(ended, 0, "*** (2)")
+    local points = cli.json(out .. "/summary.json").points
+    assert.same({ 4, { ["set.password"] = "*** (1)", bypass = "no" } }, { #points, points[2].params })
+    assert.is_nil(ended:output():find "=481516" or ended:output():find "hidden")
+    assert.equal(
+      "",
+      process.run({ "grep", "-rlE", '[=:"]hidden|[=" ]481516[", ]', out .. "/runs", out .. "/summary.json" }).stdout
+    )
+  end)
+
   it("stops at a typo, and says so when a hook fails", function()
     cli.expect(start("--vary cleints=1,2 --before true"):wait(), 2, 'did you mean "clients"')
     cli.expect(start("--vary pause=1,soon"):wait(), 2, "not a number")
-    local targets = ("target=mysql://a:x@/?socket=%s,mysql://a:y@/?socket=%s"):format(sink.socket, sink.socket)
-    cli.expect(start("--vary", targets):wait(), 2, "two points differ only in what is never shown")
     assert.is_false(files.exists(out))
     cli.expect(start("--repeat 1 --rounds 1 --before false"):wait(), 1, "the --before command failed")
   end)

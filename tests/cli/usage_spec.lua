@@ -25,6 +25,8 @@ describe("usage:", function()
     ["run select-key --target sandbox --user me"] = "does not go with a sandbox",
     ["run select-key --pipeline 2 --wire library"] = "--pipeline needs the wire path",
     ["run select-key --json /no/such/folder/r.json"] = "cannot write /no/such/folder/r.json",
+    ["run select-key 10"] = "put -- before",
+    ["run select-key --target postgres://127.0.0.1/d?sockt=x"] = 'parameter "sockt"; did you mean "socket"',
     ["run select-key --json /"] = "not a folder",
   } do
     it("refuses " .. words, function()
@@ -74,6 +76,7 @@ describe("usage:", function()
     cli.expect(cli.run { "run", barrel, sink.flags, "--pipeline 2" }, 2, "cannot run with --pipeline")
     cli.expect(cli.run { "run", barrel, sink.flags, "--rate 10" }, 2, "a barrel that pauses")
     cli.expect(cli.run { "run", cli.operation "db:transaction(print)", sink.flags, "--pipeline 2" }, 2, "would mix")
+    cli.expect(cli.run { "run", cli.operation "db:reconnect()", sink.flags, "--pipeline 2" }, 2, "cannot renew it")
   end)
 
   it("shows help, with a workload's options", function()

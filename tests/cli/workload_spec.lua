@@ -117,6 +117,15 @@ describe("a workload", function()
     assert.is_true(result.counters.fast > 100 and result.total.latency_us.max >= 0.5e6)
   end)
 
+  it("is warned when its operations are long beside the window", function()
+    cli.record({ cli.operation "smack.sleep(0.2)", sink.flags, "--time 0.3s" }, 0, "finished after the window")
+  end)
+
+  it("keeps an operation named total apart from the total", function()
+    local workload = cli.workload "return { client = function() return { total = os.time, other = os.time } end }"
+    cli.record({ workload, sink.flags, "--rounds 9" }, 0, "\ntotal (operation)  ", "\ntotal   ")
+  end)
+
   it("records its own counters and timers", function()
     local workload = cli.operation [[smack.counter("c"):add(2.5)
       assert(smack.timer("t"):time(function(x) smack.sleep(0.01) return x end, 7) == 7)]]

@@ -1,6 +1,6 @@
 -- A run explains itself.
-local Server = require "tests.support.server"
 local cjson = require "cjson"
+local Server = require "tests.support.server"
 local cli = require "tests.support.cli"
 local network = require "tests.support.network"
 local process = require "tests.support.process"

@@ -76,13 +76,45 @@ describe("when", function()
     assert.equal("timeout", impatient.finish(1, "no answer within 1.00 s").errors[1].code)
     for _, run in ipairs(runs) do
       local result = run.finish(1, "had no answer when the run ended")
-      assert.is_true(result.total.failed == 3 and result.total.failed_latency_us.min > 2e6 and result.total.ok > 0)
+      assert.equal(3, result.total.failed)
+      assert.is_true(result.total.failed_latency_us.min > 2e6 and result.total.ok > 0)
     end
+  end)
+
+  it("it freezes and thaws, the outage starts with the request that timed out", function()
+    local run = running "--time 60s --timeout 1s --on-error continue"
+    server:signal(signals.STOP)
+    finally(function()
+      server:signal(signals.CONT)
+    end)
+    process.sleep(1.7)
+    server:signal(signals.CONT)
+    process.await("the clients", function()
+      return select(2, run:output():gsub("set up", "")) >= 6
+    end)
+    local outages = run:signal(signals.INT).finish(130).outages
+    assert.is_true(#outages == 1 and outages[1].duration_s > 1.5)
+  end)
+
+  it("a further connection is lost, or left in a failed transaction, the client recovers", function()
+    local function failures(statement)
+      local once = cli.workload(([[local calls = 0
+        return { client = function() local other = smack.connect() return function()
+          calls = calls + 1
+          other:query "BEGIN" other:query(calls == 5 and %q or "SELECT 1") other:query "COMMIT"
+        end end }]]):format(statement))
+      local result = cli.record { once, server.flags, "--rounds 50 --on-error continue" }
+      return { result.total.failed, #result.outages }
+    end
+    local kill = server.engine == "mysql" and "KILL CONNECTION_ID()" or "SELECT pg_terminate_backend(pg_backend_pid())"
+    assert.same({ 1, 0 }, failures "SELECT * FROM absent")
+    assert.same({ 1, 1 }, failures(kill))
   end)
 
   it("an operation times out, the others go on", function()
     local slow = cli.operation(("db:query(math.random(20) == 1 and %q or 'SELECT 1')"):format(server.SLEEP:format(5)))
-    local result = cli.record { slow, server.flags, "--rounds 60 --seed 1 --timeout 200ms --on-error continue" }
+    local flags = "--rounds 60 --seed 1 --timeout 200ms --on-error continue"
+    local result = cli.record({ slow, server.flags, flags }, 0, "The server may have gone on working")
     assert.is_true(result.total.failed > 0 and result.total.ok + result.total.failed == 60)
     assert.is_true(result.total.failed_latency_us.min >= 200e3 and result.total.failed_latency_us.max < 5e6)
   end)

@@ -1,6 +1,6 @@
 -- Fixed rates, warm-ups and thresholds.
-local Server = require "tests.support.server"
 local cjson = require "cjson"
+local Server = require "tests.support.server"
 local cli = require "tests.support.cli"
 local process = require "tests.support.process"
 local signals = require "moonsmack.support.signals"
@@ -47,6 +47,23 @@ describe("at a fixed rate", function()
     assert.equal(2e8, planned(cli.record({ quick, server.flags, "--rate 1e9 --time 0.2s" }).total))
   end)
 
+  it("no more is unsent than the rounds allow", function()
+    local flags = "--rounds 30 --time 0.3s --rate 1000"
+    assert.equal(30, planned(cli.record({ sleeping(0.05), server.flags, flags }).total))
+    local barrel = cli.workload [[return { client = function() local function nap() smack.sleep(0.05) end
+      return { a = nap, b = nap }, { barrel = { { "a", 4 }, "b" } } end }]]
+    assert.equal(150, planned(cli.record({ barrel, server.flags, flags }).total))
+  end)
+
+  it("the rates of groups add up, and one that they cannot keep between them draws a warning", function()
+    local text = [[local function client(db) return function() db:query "SELECT 1" end end
+      return { groups = { a = { client = client, %s }, b = { client = client, %s } } }]]
+    local own = cli.record { cli.workload(text:format("rate = 10", "rate = 500")), server.flags, "--time 0.2s" }
+    assert.equal(510, own.config.rate)
+    local uneven = cli.workload(text:format("rounds = 1", "time = 0.5"))
+    cli.record({ uneven, server.flags, "--rate 200" }, 0, "were planned on average, not 200")
+  end)
+
   it("a pause of the client shows in the percentiles, and is blamed on the client", function()
     local running = cli.start_run({ quick, server.flags, "--rate 500 --time 2s --clients 2" }):await " 1 s "
     running:signal(signals.STOP)
@@ -77,11 +94,24 @@ describe("at a fixed rate", function()
     assert.equal(9, cli.record({ quick, server.flags, "--warmup 0.1s --rounds 9" }).total.ok)
   end)
 
+  it("a pass that the warm-up leaves unfinished is counted from the window's start", function()
+    local barrel = cli.workload [[return { client = function(db)
+      return { q = function() db:query "SELECT 1" end }, { barrel = { { "q", 100 } } } end }]]
+    local result = cli.record { barrel, server.flags, "--warmup 0.05s --rounds 1 --rate 200" }
+    assert.is_true(result.total.ok >= 190 and result.total.ok <= 200)
+    assert.near(200, result.total.per_s, 40)
+  end)
+
   it("thresholds gate with exit status 3", function()
     local workload = cli.workload [[return { thresholds = { "read.p99 < 1us" }, rounds = 5,
       client = function(db) return { read = function() db:query "SELECT 1" end } end }]]
     assert.equal("ok", cli.record({ workload, server.flags }, 3, "read.p99 < 1us: FAILED").status)
     cli.record({ workload, server.flags, "--threshold read.p99<1m --threshold failed==0" }, 0, "passed")
     cli.record({ workload, server.flags, "--threshold read.p99<1m --threshold per_s>1e9" }, 3)
+    cli.record(
+      { workload, server.flags, "--threshold raed.p99<1m" },
+      3,
+      'no operation of this run; did you mean "read"'
+    )
   end)
 end)

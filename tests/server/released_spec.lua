@@ -1,6 +1,6 @@
 -- What was written for, or by, a released version keeps working.
-local Server = require "tests.support.server"
 local cjson = require "cjson"
+local Server = require "tests.support.server"
 local cli = require "tests.support.cli"
 local process = require "tests.support.process"
 

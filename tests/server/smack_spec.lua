@@ -161,6 +161,28 @@ describe("a port #mariadb", function()
     sent(text, "-- 5", 2, "needs argument 2")
   end)
 
+  it("gives all of --clients to each of a client's phases in turn", function()
+    sent(
+      query("q", "DO 1") .. client("c", "1 q") .. "main { c.init(); " .. fire(1, 1) .. fire(1, 1) .. " }",
+      "--clients 3"
+    )
+    assert.same({ 3, 3, 3 }, { result.phases[1].clients, result.phases[2].clients, result.config.clients })
+  end)
+
+  it("that is run as it is names its own lines, whatever the file is called", function()
+    local function run(text, ...)
+      cli.record({ process.write(folder .. "/old", text), server.both }, ...)
+    end
+    local long = query("long", "DO\n1")
+    run(long .. query("q", "nonsense") .. client("c", "1 long 1 q") .. main(1, 1), 1, "/old:3: ")
+    run(long .. client("c", "1 long") .. 'main { c.init(); c.connect();\nc.query("nonsense"); }', 1, "/old:5: ")
+    run(
+      long .. dictionary("d", "seq", "file", "absent") .. client("c", "1 long") .. main(1, 1),
+      2,
+      "/old:3: cannot read"
+    )
+  end)
+
   local function table_block(rows, generator, file)
     return ([[client "c" { user "x"; } table "loaded" { client "c"; create "CREATE TABLE loaded (n INT PRIMARY KEY)";
       alter "ALTER TABLE loaded ADD word TEXT"; min_rows "%d"; data_file "%s"; gen_data_file %s; }
@@ -230,6 +252,7 @@ describe("the links", function()
       "syntax"
     )
     assert.equal("1,-\n2,-\n", cli.run({ "--num-rows 2 -f %n,-", program = link "gen-data" }).stdout)
+    assert.equal("1\n", process.run({ "sh", "-c", link "gen-data" .. " -n 999999999999 -f %n | head -n 1" }):output())
   end)
 
   it("convert leaves no half-written file, and overwrites none", function()

@@ -107,6 +107,31 @@ describe("moonsmack sysbench #theirs", function()
     ours(path .. " help", 0, "--some_list")
   end)
 
+  it("runs a script of sysbench 0.5, as sysbench does", function()
+    local path = script [[dofile(test:match ".*/" .. "common.lua")
+      local loaded_as = thread_id
+      function event() print("=", loaded_as, size(), num_threads, max_requests, mysql_table_engine, db_query "SELECT 1" ~= nil) end]]
+    process.write(files.folder_of(path) .. "/common.lua", "function size() return oltp_table_size end")
+    local words = "--test=" .. path .. " --oltp-table-size=50 --max-requests=2 --num-threads=1 run"
+    assert.same({ "=\t0\t50\t1\t2\tinnodb", "=\t0\t50\t1\t2\tinnodb" }, cli.sorted_lines(theirs(words), "^=.*innodb"))
+    assert.same(cli.sorted_lines(theirs(words), "^=.*innodb"), cli.sorted_lines(ours(words), "^=.*innodb"))
+    ours(words .. " --oltp-tabel-size=1", 2, 'no option "oltp_tabel_size"')
+  end)
+
+  it("draws within a range that has fractions, spells values as the server does, and closes what is dropped", function()
+    local path = script [[function event()
+      for _ = 1, 200 do assert(sysbench.rand.uniform(1, 3.5) <= 3 and ffi.C.sb_rand_uniform(2, 2) == 2) end
+      local con = sysbench.sql.driver():connect()
+      assert(con:query_row "SELECT true" == (db_driver == "pgsql" and "t" or "1"))
+      collectgarbage()
+    end]]
+    server:limit_connections(20)
+    finally(function()
+      server:limit_connections()
+    end)
+    ours(path .. " --events=120 --time=0 run")
+  end)
+
   it("restarts an event after an ignorable error, and lets a script run its own loop", function()
     local deadlock = server.engine == "mysql" and "SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213"
       or "DO $$ BEGIN RAISE deadlock_detected; END $$"
@@ -129,6 +154,8 @@ describe("moonsmack sysbench #theirs", function()
     ours("oltp_read_only --mysql-dry-run run", 2, "--mysql-dry-run is not supported")
     ours("oltp_read_only --tabel-size=1 run", 2, 'did you mean "table_size"')
     ours("oltp_read_only --table-size=many run", 2, 'moonsmack: --table_size: "many" is not a number')
+    ours("oltp_read_only --threads 4 run", 2, "write --threads=VALUE")
+    ours(script "function event()\n sb_rand_uniform(1) end" .. " run", 1, "script.lua:2: bad argument")
     ours("oltp_read_only prepar", 2, 'did you mean "prepare"')
     ours(
       script "function event() db_connect():vacuum() end" .. " run",
@@ -150,6 +177,6 @@ describe("moonsmack sysbench #theirs", function()
       cli.start({ "sysbench", login, path, "--time=1 --mysql-ignore-errors=all run" }):await "Threads started"
     process.sleep(0.1)
     server:kill_a_connection()
-    assert.matches("reconnects: +1 ", cli.expect(running:wait(), 0).stdout)
+    assert.matches("reconnects: +1 ", cli.expect(running:wait(), 0, "1 event failed").stdout)
   end)
 end)

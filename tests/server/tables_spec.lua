@@ -1,5 +1,6 @@
 local Server = require "tests.support.server"
 local cli = require "tests.support.cli"
+local process = require "tests.support.process"
 
 local WORKLOAD = [[
 local tags = smack.dictionary { template = "t%d", order = "unique" }
@@ -47,6 +48,12 @@ describe("a declared table", function()
   it("is never dropped unasked", function()
     server:sql "CREATE TABLE item (mine INT); INSERT INTO item VALUES (42)"
     command("run", "--rounds 1", 1, "moonsmack did not load it", "--recreate")
+    command(
+      "sweep",
+      "--rounds 1 --repeat 1 --reload-each-run --out " .. process.folder(),
+      1,
+      "only --recreate drops it"
+    )
     assert.equal("42", server:sql "SELECT * FROM item")
   end)
 
@@ -56,6 +63,24 @@ describe("a declared table", function()
     command("prepare", "--set rows=50 --recreate", 0)
     command("run", "--set rows=51", 1, "another definition")
     command("run", "--set rows=50 --set width=9", 1, "another definition")
+  end)
+
+  it("from a file names that file when the server refuses a row", function()
+    local folder = process.folder()
+    workload = cli.workload(
+      [[return { client = print,
+      tables = { { name = "item", create = "CREATE TABLE item (id INT, word TEXT)", file = "rows" } } }]],
+      folder
+    )
+    process.write(folder .. "/rows", "id,word\n1,a\n")
+    command("prepare", "", 1, "rows 1 to 2 of rows")
+    process.write(folder .. "/rows", "1,caf\233\n")
+    command(
+      "prepare",
+      "--recreate",
+      server.engine == "mysql" and 1 or 2,
+      server.engine == "mysql" and "of rows" or "rows:1: this line is not UTF-8"
+    )
   end)
 
   it("with min_rows is reused when it has that many", function()

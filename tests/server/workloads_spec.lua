@@ -42,7 +42,7 @@ describe("the workload", function()
     }
     local inserted = 0
     for mix, operations in pairs(WANTED) do
-      local result = run("ycsb --set rows=300 --clients 2 --threads 2 --rounds 60 --set mix=" .. mix)
+      local result = run("ycsb --set rows=300 --clients 2 --threads 2 --rounds 60 --set mix=" .. mix:upper())
       assert.same({ operations, {} }, { table.concat(maps.keys(result.operations), " "), result.errors })
       assert.is_true(result.total.rows > 0.9 * result.total.ok)
       inserted = inserted + (result.operations.insert or { ok = 0 }).ok
@@ -71,7 +71,7 @@ describe("the workload", function()
       -- Name: add
       -- weight: 4
       INSERT INTO visit VALUES ({unique 10}, {file cities.csv city}, '{"a;": 1}'); -- a remark; with a '
-      SELECT {zipf 1 9}, {string 3 5}, {list a b};
+      SELECT {zipf 1 9}, {string 3 5}, {list a b} LIMIT {list 1 2};
       -- weight: 1
       SELECT * FROM visit WHERE id = {int 10 10}]]):gsub("\n", "\r\n"))).operations
     assert.same({ 50, 2 * operations.add.ok }, { operations.add.ok + operations["line 8"].ok, operations.add.queries })
@@ -79,7 +79,14 @@ describe("the workload", function()
       ("%d\t10\tPort d'Or"):format(operations.add.ok),
       server:sql "SELECT COUNT(*), MIN(id), MAX(city) FROM visit"
     )
+    run(file "UPDATE visit SET note = {list 'New York'}, city = {list 007};")
+    assert.equal("New York\t007", server:sql "SELECT DISTINCT note, city FROM visit")
+    run(file "-- name: a\nSELECT 1;\n\nSELECT\n nope;", 1, "q.sql:4: ")
+    run(file "-- setup\nSELECT nope;\n-- name: a\nSELECT 1;", 1, "q.sql:2: ")
+    cli.expect(cli.run { "run", folder .. "/q.sql" }, 2, "moonsmack run sql --set file=")
     for text, message in pairs {
+      ["SELECT 1;\nSELECT {file absent};"] = "q.sql:2: {file absent}: cannot read",
+      ["DELIMITER //"] = "q.sql:1: DELIMITER is the mysql client's",
       ["SELECT 1;\nSELECT {integer 1 2};"] = "q.sql:2: {integer 1 2} is no placeholder",
       ["# it's; a remark\nBEGIN;"] = "q.sql:2: each unnamed statement",
       ["SELECT 1; -- weight 9\nSELECT 2;"] = "q.sql:1: a weight goes on a line of its own",
@@ -107,6 +114,10 @@ describe("PostgreSQL #postgres", function()
       same(3, db:value "SELECT COUNT(*) FROM pg_prepared_statements")
       local ok, failure = pcall(db.transaction, db, pcall, db.query, db, "SELECT 1 / 0")
       same({ false, "25P02" }, { ok, failure.code })
+      for _, ending in ipairs { db:prepare " commit", db:prepare "END" } do
+        pcall(db.query, db, "BEGIN; SELECT 1 / 0")
+        same("25P02", select(2, pcall(ending.query, ending)).code)
+      end
     ]=],
       Server.shared().flags,
     }

@@ -1,5 +1,5 @@
-local Ledger = require "moonsmack.supervisor.ledger"
 local cjson = require "cjson"
+local Ledger = require "moonsmack.supervisor.ledger"
 local histogram = require "moonsmack.results.histogram"
 local json = require "moonsmack.results.json"
 local made_up = require "tests.support.made_up"

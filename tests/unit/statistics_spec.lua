@@ -51,18 +51,19 @@ describe("statistics", function()
     assert.is_true(found >= 400 and improvements == 0)
   end)
 
-  it("judge a fixed rate by its latency, unless operations failed", function()
-    local function side(failed)
+  it("judge a fixed rate by its latency, and by its throughput too if operations failed", function()
+    local function side(failed, seconds)
       local records = {}
       for index = 1, 3 do
         records[index] =
-          made_up.record({ rate = 100 }, 100 - failed + index / 10, made_up.repeated(0.001, 100 - failed))
+          made_up.record({ rate = 100 }, 100 - failed + index / 10, made_up.repeated(seconds or 0.001, 100 - failed))
         records[index].total.failed = failed
       end
       return records
     end
     assert.equal("p99", comparison.of(side(0), side(0)).points[1].metric)
     assert.equal(1, comparison.find_regressions(comparison.of(side(0), side(60)).points, 0.05))
+    assert.equal(1, comparison.find_regressions(comparison.of(side(2), side(2, 0.004)).points, 0.05))
   end)
 
   it("match points by what differs, and warn of the rest", function()

@@ -1,7 +1,8 @@
 -- Reads the plain SQL file of the `sql` workload.
 local lpeg = require "lpeg"
+local placeholders = require "shared.placeholders"
 local smack = require "moonsmack"
-local P, S, C, Cc, Cp, Ct = lpeg.P, lpeg.S, lpeg.C, lpeg.Cc, lpeg.Cp, lpeg.Ct
+local P, S, C, Cc, Ct = lpeg.P, lpeg.S, lpeg.C, lpeg.Cc, lpeg.Ct
 
 local LIMIT_BYTES = 4 * 2 ^ 20
 
@@ -9,7 +10,7 @@ local function quoted(quote)
   return quote * ("\\\\" + "\\" * P(quote) * -(S " \n;,)" + -1) + (1 - P(quote))) ^ 0 * quote
 end
 local function token(kind, pattern)
-  return Ct(Cp() * Cc(kind) * C(pattern))
+  return Ct(Cc(kind) * C(pattern))
 end
 -- MySQL's # comments, where PostgreSQL's # operators cannot stand: first on a line, or after a statement.
 local hash_comment = lpeg.Cmt("#" * -S ">-", function(text, after)
@@ -29,54 +30,6 @@ local tokens = Ct(
   ) ^ 0
 )
 
-local function drawing(dictionary)
-  return function()
-    return dictionary:next()
-  end
-end
-
--- Each takes a placeholder's words, and returns a function that draws its value.
-local makers = {}
-
-function makers.list(_, ...)
-  return drawing(smack.dictionary { list = { ... } })
-end
-
-function makers.file(folder, name, field, delimiter)
-  local path = name:find "^/" and name or folder .. name
-  return drawing(smack.dictionary { file = path, field = tonumber(field) or field, delimiter = delimiter })
-end
-
-function makers.unique(_, start)
-  local numbers = smack.dictionary { template = "%d", order = "unique", start = tonumber(start) or start }
-  return function()
-    return tonumber(numbers:next())
-  end
-end
-
-for name, distribution in pairs(smack.random) do
-  makers[name] = function(_, ...)
-    local words = { ... }
-    local a, b, c, d = tonumber(words[1]) or words[1], tonumber(words[2]), tonumber(words[3]), tonumber(words[4])
-    distribution(a, b, c, d) -- so that a bad range is found now
-    return function()
-      return distribution(a, b, c, d)
-    end
-  end
-end
-
-local KINDS = "int, float, zipf, pareto, gaussian, hotspot, string, list, file or unique"
-
-local function draw_for(placeholder, folder, refuse)
-  local words = {}
-  for word in placeholder:sub(2, -2):gmatch "[^%s]+" do
-    words[#words + 1] = word:gsub("(.),$", "%1")
-  end
-  local maker = makers[(words[1] or ""):lower()] or refuse(placeholder .. " is no placeholder; use " .. KINDS)
-  local ok, draw = pcall(maker, folder, unpack(words, 2))
-  return ok and draw or refuse(placeholder .. ": " .. tostring(draw):gsub("^.-:%d+: ", ""))
-end
-
 local function read_text(path)
   local file, cause = io.open(path, "rb")
   local text = (file or smack.refuse(cause)):read(LIMIT_BYTES + 1) or ""
@@ -87,71 +40,116 @@ local function read_text(path)
   return text:gsub("^\239\187\191", ""):gsub("\r\n?", "\n") .. "\n;"
 end
 
+-- Gathers tokens into statements, and those into operations.
+local Reader = {}
+Reader.__index = Reader
+
+function Reader:refuse(message)
+  smack.refuse(("%s:%d: %s"):format(self.path, self.line, message))
+end
+
+function Reader:name(name)
+  if self.operations[name] then
+    self:refuse(('there are two operations named "%s"'):format(name))
+  end
+  self.named = { weight = self.next_weight }
+  self.operations[name] = self.named
+  self.next_weight = nil
+end
+
+-- It belongs to the name just above it, or else to what follows.
+function Reader:weight(text)
+  local weight = tonumber(text)
+  if not (weight and weight >= 0) then
+    self:refuse "a weight is a number such as 9 or 0.5"
+  elseif self.named and self.named ~= self.set_up and #self.named == 0 then
+    self.named.weight = weight
+  else
+    self.next_weight = weight
+  end
+end
+
+function Reader:comment(comment)
+  local key, sign, value = comment:match "^[-#]+%s*(%a+)%s*([:=]?)%s*(.-)%s*$"
+  if not key or sign == "" and value ~= "" and not tonumber(value) then
+    return -- it is prose
+  end
+  key = key:lower()
+  local is_setting = key == "name" or key == "weight"
+  if not is_setting and tonumber(value) and key:find "^w[eight]+$" then
+    self:refuse(('no setting "%s"; did you mean "weight"?'):format(key))
+  elseif is_setting and self.line == self.ended_on then
+    self:refuse(("a %s goes on a line of its own, above its statement"):format(key))
+  elseif (is_setting or key == "setup") and self.statement then
+    self:refuse 'the statement above has no ";" at its end'
+  elseif is_setting then
+    self[key](self, value)
+  elseif key == "setup" and value == "" then
+    self.named = self.set_up
+  end
+end
+
+function Reader:add(kind, part)
+  if not self.statement and (kind == "space" or part:find "^/%*[^!+]") then
+    return
+  elseif not self.statement and part:lower() == "delimiter" then
+    self:refuse "DELIMITER is the mysql client's, not SQL; make procedures with that client before the run"
+  end
+  self.statement = self.statement or { line = self.line, parts = {}, draws = {} }
+  if kind == "placeholder" then
+    local draw, fault = placeholders.compile(part, self.path:match "^.*/" or "")
+    table.insert(self.statement.draws, draw or self:refuse(fault))
+  end
+  table.insert(self.statement.parts, kind == "placeholder" and "?" or part)
+end
+
+function Reader:end_statement()
+  local line, sql = self.statement.line, table.concat(self.statement.parts):match "^.*%S"
+  local statement = { sql = sql, draws = self.statement.draws, where = ("%s:%d: "):format(self.path, line) }
+  if self.named and not self.next_weight then
+    table.insert(self.named, statement)
+  elseif sql:lower() == "begin" or sql:lower():find "^start%s+transaction" then
+    self:refuse 'each unnamed statement is an operation of its own; put "-- name: ..." above a transaction'
+  else
+    local name = "line " .. line
+    while self.operations[name] do
+      name = name .. "+"
+    end
+    self.operations[name] = { statement, weight = self.next_weight }
+    self.named, self.next_weight = nil, nil
+  end
+  self.statement, self.ended_on = nil, self.line
+end
+
+function Reader:take(kind, part)
+  if kind == "comment" then
+    self:comment(part)
+  elseif kind == "unclosed" then
+    self:refuse(part .. " is opened and never closed")
+  elseif kind == "quoted" and placeholders.is_kind(part:match "^.{(%a+) .*}.$") then
+    self:refuse "a placeholder stands for a whole value, so take the quotes off"
+  elseif kind ~= "end" then
+    self:add(kind, part)
+  elseif self.statement then
+    self:end_statement()
+  end
+  self.line = self.line + select(2, part:gsub("\n", ""))
+end
+
 -- Returns the operations by name, each { weight, statement... }, and the set-up statements. A statement
--- is { sql, draws }.
+-- is { sql, draws, where }.
 return function(path)
-  local text, folder = read_text(path), path:match "^.*/" or ""
-  local operations, set_up, named, weight = {}, {}, nil, nil
-  local parts, draws, line, first_line, ended_on = {}, {}, 1, nil, nil
-  local function refuse(message)
-    smack.refuse(("%s:%d: %s"):format(path, line, message))
+  local reader = setmetatable({ path = path, line = 1, operations = {}, set_up = {} }, Reader)
+  for _, each in ipairs(tokens:match(read_text(path))) do
+    reader:take(each[1], each[2])
   end
-
-  local function directive(comment)
-    local key, sign, value = comment:match "^[-#]+%s*(%a+)%s*([:=]?)%s*(.-)%s*$"
-    key = key and (sign ~= "" or value == "" or tonumber(value)) and key:lower()
-    if key and tonumber(value) and key ~= "weight" and key:find "^w[eight]+$" then
-      refuse(('no setting "%s"; did you mean "weight"?'):format(key))
-    elseif (key == "name" or key == "weight") and line == ended_on then
-      refuse(("a %s goes on a line of its own, above its statement"):format(key))
-    end
-    if (key == "name" or key == "weight" or key == "setup") and first_line then
-      refuse 'the statement above has no ";" at its end'
-    elseif key == "name" then
-      named = operations[value] and refuse(('there are two operations named "%s"'):format(value)) or { weight = weight }
-      operations[value], weight = named, nil
-    elseif key == "weight" then
-      weight = (tonumber(value) or -1) >= 0 and tonumber(value) or refuse "a weight is a number such as 9 or 0.5"
-      if named and named ~= set_up and #named == 0 then
-        named.weight, weight = weight, nil
-      end
-    elseif key == "setup" and value == "" then
-      named = set_up
+  if not next(reader.operations) then
+    smack.refuse(path .. ": there is no statement to run")
+  end
+  for name, operation in pairs(reader.operations) do
+    if #operation == 0 then
+      smack.refuse(('%s: operation "%s" has no statement'):format(path, name))
     end
   end
-
-  for _, each in ipairs(tokens:match(text)) do
-    local kind, part = each[2], each[3]
-    if kind == "comment" then
-      directive(part)
-    elseif kind == "unclosed" then
-      refuse(part .. " is opened and never closed")
-    elseif kind == "quoted" and makers[part:match "^.{(%a+) .*}.$"] then
-      refuse "a placeholder stands for a whole value, so take the quotes off"
-    elseif kind == "end" and first_line then
-      named = not weight and named or nil
-      local operation = named or { weight = weight }
-      table.insert(operation, { sql = table.concat(parts):match "^.*%S", draws = draws })
-      local name, sql = "line " .. first_line, operation[#operation].sql:lower()
-      if not named and (sql:find "^begin$" or sql:find "^start%s+transaction") then
-        refuse 'each unnamed statement is an operation of its own; put "-- name: ..." above a transaction'
-      end
-      ended_on = line
-      while not named and operations[name] do
-        name = name .. "+"
-      end
-      operations[name] = not named and operation or operations[name]
-      parts, draws, first_line, weight = {}, {}, nil, nil
-    elseif kind ~= "end" and (first_line or kind ~= "space" and not part:find "^/%*[^!+]") then
-      if kind == "placeholder" then
-        draws[#draws + 1] = draw_for(part, folder, refuse)
-      end
-      parts[#parts + 1], first_line = kind == "placeholder" and "?" or part, first_line or line
-    end
-    line = line + select(2, part:gsub("\n", ""))
-  end
-  for name, operation in pairs(operations) do
-    assert(#operation > 0 or smack.refuse(('%s: operation "%s" has no statement'):format(path, name)))
-  end
-  return next(operations) and operations or smack.refuse(path .. ": there is no statement to run"), set_up
+  return reader.operations, reader.set_up
 end

@@ -8,11 +8,12 @@
 #include "db/postgres/engine.h"
 #include "db/sql_text.h"
 
-enum { BYTEA = 17, NAME_BYTES = 16 };
+enum { NAME_BYTES = 16 };
 
 struct postgres_statement {
     ms_statement base;
     unsigned id;
+    bool commits;
     char name[NAME_BYTES];
     struct buffer types;                     /* an Oid for each parameter */
     struct buffer pointers, lengths, binary; /* libpq's three arrays */
@@ -47,11 +48,20 @@ static bool send_in_pipeline(PGconn *handle, const char *sql) {
     return PQsendQueryParams(handle, sql, 0, NULL, NULL, NULL, NULL, 0);
 }
 
+static bool is_commit(const char *sql) {
+    sql += strspn(sql, " \t\r\n");
+    return strncasecmp(sql, "COMMIT", 6) == 0 || strncasecmp(sql, "END", 3) == 0;
+}
+
+static bool transaction_has_failed(const struct postgres_connection *connection) {
+    return PQtransactionStatus(connection->handle) == PQTRANS_INERROR;
+}
+
 static void query(ms_connection *base, const char *sql, size_t length) {
     (void)length;
     struct postgres_connection *connection = as_postgres(base);
     PGconn *handle = connection->handle;
-    connection->commits_in_vain = PQtransactionStatus(handle) == PQTRANS_INERROR && strncasecmp(sql, "COMMIT", 6) == 0;
+    connection->commits_in_vain = transaction_has_failed(connection) && is_commit(sql);
     after_sending(connection, base->pipelined ? send_in_pipeline(handle, sql) : PQsendQuery(handle, sql));
 }
 
@@ -68,6 +78,7 @@ static void prepare(ms_connection *base, ms_statement *generic, const char *sql,
     }
     connection->closed_ids.length = connection->scratch.length = 0;
     connection->commits_in_vain = false;
+    statement->commits = is_commit(sql);
     snprintf(statement->name, sizeof statement->name, "s%u", ++connection->statements_made);
     sql_fill_marks(base, &connection->scratch, sql, length, NULL, INT_MAX);
     sent = sent && PQsendPrepare(handle, statement->name, buffer_text(&connection->scratch), 0, NULL);
@@ -95,7 +106,7 @@ static void execute(ms_connection *base, ms_statement *generic, const struct val
         sql_append_number(numbers, value);
         buffer_append_byte(numbers, '\0');
     }
-    connection->commits_in_vain = false;
+    connection->commits_in_vain = statement->commits && transaction_has_failed(connection);
     after_sending(connection,
                   PQsendQueryPrepared(connection->handle, statement->name, (int)count, pointers, lengths, binary, 0));
 }

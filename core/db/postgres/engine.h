@@ -4,6 +4,9 @@
 
 #include "db/connection.h"
 
+/* From the catalogue pg_type. */
+enum { BOOL = 16, BYTEA = 17, INT8 = 20, INT2 = 21, INT4 = 23, FLOAT4 = 700, FLOAT8 = 701 };
+
 struct postgres_connection {
     ms_connection base;
     PGconn *handle;

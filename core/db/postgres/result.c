@@ -3,15 +3,15 @@
 
 #include "db/postgres/engine.h"
 
-/* From the catalogue pg_type. */
-enum { BOOL = 16, BYTEA = 17, INT8 = 20, INT2 = 21, INT4 = 23, FLOAT4 = 700, FLOAT8 = 701 };
-
-static void keep_value(struct buffer *cells, const PGresult *result, int column) {
+static void keep_value(struct request *request, const PGresult *result, int column) {
+    struct buffer *cells = &request->cells;
     const char *text = PQgetvalue(result, 0, column);
     size_t length = (size_t)PQgetlength(result, 0, column);
     Oid type = PQftype(result, column);
     if (PQgetisnull(result, 0, column)) {
         cells_append(cells, MS_CELL_NULL, NULL, 0);
+    } else if (request->keep == MS_KEEP_ALL_AS_SPELT) {
+        cells_append(cells, MS_CELL_TEXT, text, length);
     } else if (type == BOOL) { /* as MySQL has it */
         cells_append(cells, MS_CELL_INTEGER, *text == 't' ? "1" : "0", 1);
     } else if (type == BYTEA) {
@@ -35,7 +35,7 @@ static void read_rows(struct postgres_connection *connection, struct request *re
     request->rows += (uint64_t)PQntuples(result);
     if (!connection->in_result || !request_wants_row(request)) return;
     request_keep_row(request);
-    for (int i = 0; i < PQnfields(result); i++) keep_value(&request->cells, result, i);
+    for (int i = 0; i < PQnfields(result); i++) keep_value(request, result, i);
 }
 
 static void read_error(struct postgres_connection *connection, struct request *request, const PGresult *result) {

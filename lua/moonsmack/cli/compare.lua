@@ -86,7 +86,7 @@ function compare.main(arguments)
     local text = "cannot judge a regression on fewer than %d repeats a side; %s has %d and %d"
     problem.usage(text, comparison.LEAST_REPEATS, unfit.label, unfit.a.runs, unfit.b.runs)
   elseif regressions > 0 then
-    problem.raise(problem.GATE, ("B is more than %s worse at %s"):format(margin, units.plural(regressions, "point")))
+    problem.raise(problem.GATE, ("B is more than %s worse in %s"):format(margin, units.plural(regressions, "figure")))
   end
   return problem.OK
 end

@@ -1,9 +1,24 @@
 -- moonsmack gen-data, also when called as gen-data
-local gen_data = require "moonsmack.smack.gen_data"
+local buffer = require "string.buffer"
+local ffi = require "ffi"
 local C = require "moonsmack.core"
+local gen_data = require "moonsmack.smack.gen_data"
 local problem = require "moonsmack.support.problem"
 
 local command = {}
+
+local CHUNK_BYTES, EPIPE = 2 ^ 16, 32
+
+--- False if the reader has gone, as `head` does once it has enough.
+---@param chunk string.buffer
+---@return boolean
+local function write(chunk)
+  local ok, cause = io.stdout:write(chunk:get())
+  if not ok and ffi.errno() ~= EPIPE then
+    problem.failed("cannot write to standard output: %s", cause)
+  end
+  return ok ~= nil
+end
 
 ---@param parser any
 function command.declare(parser)
@@ -19,15 +34,16 @@ function command.main_raw(words)
   if not asked then
     return problem.usage("gen-data: %s", fault) --[[@as integer]]
   end
-  io.stdout:setvbuf "full"
+  local chunk = buffer.new()
   for line in gen_data.rows(asked.rows, assert(gen_data.compile(asked.format))) do
-    if C.ms_interrupted() then
-      return problem.INTERRUPTED
-    elseif not io.stdout:write(line, "\n") then
+    chunk:put(line, "\n")
+    if #chunk >= CHUNK_BYTES and not write(chunk) then
       return problem.FAILED
+    elseif C.ms_interrupted() then
+      return problem.INTERRUPTED
     end
   end
-  return problem.OK
+  return write(chunk) and problem.OK or problem.FAILED
 end
 
 return command

@@ -6,7 +6,7 @@ local names = require "moonsmack.support.names"
 local parser = require "moonsmack.cli.parser"
 local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
-local secrets = require "moonsmack.cli.secrets"
+local secrets = require "moonsmack.support.secrets"
 
 --- What comes before "--", and what comes after it.
 ---@param argv string[]
@@ -31,7 +31,9 @@ local function with_suggestion(message, command)
     known[option._aliases[#option._aliases]] = true
   end
   local nearest = unknown and names.nearest(unknown, known)
-  if nearest then
+  if message == "too many arguments" and command._arguments[1] and command._arguments[1]._name == "workload" then
+    return message .. "; put -- before those that are for the workload"
+  elseif nearest then
     return ("%s; did you mean '%s'?"):format(message, nearest)
   end
   return (message:gsub("\nDid", "; did"))

@@ -6,9 +6,9 @@ local columns = require "moonsmack.results.columns"
 local job_options = require "moonsmack.cli.job_options"
 local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
-local outcome = require "moonsmack.supervisor.outcome"
 local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
+local secrets = require "moonsmack.support.secrets"
 local terminal = require "moonsmack.results.terminal"
 
 local run = {}
@@ -28,7 +28,7 @@ function run.more_help(arguments)
   local description = Supervisor.with(Progress.new(true), {}, function(supervisor)
     return supervisor:check(job).description
   end)
-  local rows, defaults = {}, outcome.public_options(description.values)
+  local rows, defaults = {}, secrets.public_options(description.values)
   for index, name in ipairs(maps.keys(description.options)) do
     local option = description.options[name]
     local choices = option.choices and " (" .. names.join(maps.keys(maps.set(option.choices))) .. ")" or ""

@@ -1,8 +1,8 @@
 -- The program when it is called as super-smack: the original's flags, and its report.
+local argparse = require "argparse"
 local JsonOutput = require "moonsmack.cli.json_output"
 local Progress = require "moonsmack.cli.progress"
 local Supervisor = require "moonsmack.supervisor"
-local argparse = require "argparse"
 local classic = require "moonsmack.results.classic"
 local files = require "moonsmack.support.files"
 local job_options = require "moonsmack.cli.job_options"

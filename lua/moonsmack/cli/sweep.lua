@@ -7,8 +7,8 @@ local grid = require "moonsmack.supervisor.grid"
 local job_options = require "moonsmack.cli.job_options"
 local json = require "moonsmack.results.json"
 local maps = require "moonsmack.support.maps"
-local outcome = require "moonsmack.supervisor.outcome"
 local problem = require "moonsmack.support.problem"
+local secrets = require "moonsmack.support.secrets"
 local sections = require "moonsmack.results.sections"
 local store = require "moonsmack.results.store"
 local terminal = require "moonsmack.results.terminal"
@@ -47,25 +47,39 @@ local function without_password(text)
   return text:find "://" and url.format(url.parse(text)) or text
 end
 
+--- How an axis's values are shown and told apart: with no password, and yet each in its own way.
+---@param axis Axis
+---@return table<string, string|number> by the value as it was given
+local function labels_of(axis)
+  local labels, taken = {}, {}
+  for index, text in ipairs(axis.values) do
+    local label = axis.key == "target" and without_password(text) or secrets.public_value(axis.key, text)
+    if taken[label] or label == secrets.MASK then
+      label = ("%s (%d)"):format(label, index)
+    end
+    taken[label] = true
+    labels[text] = units.number(label) or label
+  end
+  return labels
+end
+
 --- A key that is no run option is the workload's. "set." before it settles any doubt.
 ---@param arguments table
 ---@param values table<string, string>
 ---@param read fun(name: string): WorkloadFile
----@return SweepPoint
-local function point_of(arguments, values, read)
+---@return Job
+local function job_of(arguments, values, read)
   local own = maps.merged(arguments, { set = { unpack(arguments.set) } })
   own.seed = nil -- that is the sweep's
-  local params, hook_only = {}, {}
+  local hook_only = {}
   for key, text in pairs(values) do
     local name = key:gsub("%-", "_")
     local option = job_options.BY_NAME[name]
-    params[key] = units.number(text) or text
     if FIXED[name] then
       problem.usage("%s cannot be varied", key)
     elseif not (option or name == "workload") then
       hook_only[key] = (arguments.before or arguments.after) ~= nil
       table.insert(own.set, key:gsub("^set%.", "") .. "=" .. text)
-      params[key] = outcome.public_options({ [key] = params[key] })[key]
     elseif option and not option[2] then -- a flag
       own[name] = units.switch(text)
       if own[name] == nil then
@@ -73,35 +87,35 @@ local function point_of(arguments, values, read)
       end
     else
       own[name] = text
-      if name == "target" then
-        params[key] = without_password(text)
-      end
     end
   end
   local job = job_options.job(own, read(own.workload))
   job.varied = maps.merged(hook_only, { workload = values.workload and true })
-  job.reload = arguments.reload_each_run and "all" or arguments.recreate and "stale" or nil
-  return { job = job, params = params }
+  if arguments.reload_each_run then
+    job.reload = arguments.recreate and "all" or "marked"
+  else
+    job.reload = arguments.recreate and "stale" or nil
+  end
+  return job
 end
 
---- Points are told apart by their values as shown, so those must differ in more than a password.
 ---@param arguments table
 ---@param axes Axis[]
 ---@param repeats integer
 ---@return SweepPoint[]
 local function points_of(arguments, axes, repeats)
-  local points, seen, workloads = {}, {}, {}
+  local points, labels, workloads = {}, {}, {}
   local function read(name)
     workloads[name] = workloads[name] or workload_file.read(name)
     return workloads[name]
   end
   for index, values in ipairs(grid.points(axes, repeats)) do
-    points[index] = point_of(arguments, values, read)
-    local shown = json.encode(points[index].params)
-    if seen[shown] then
-      problem.usage "two points differ only in what is never shown, such as a password; sweep them one at a time"
+    local params = {}
+    for _, axis in ipairs(axes) do
+      labels[axis] = labels[axis] or labels_of(axis)
+      params[axis.key] = labels[axis][values[axis.key]]
     end
-    seen[shown] = true
+    points[index] = { job = job_of(arguments, values, read), params = params }
   end
   return points
 end

@@ -11,6 +11,7 @@ local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
 local report = require "moonsmack.sysbench.report"
 local run = require "moonsmack.cli.run"
+local units = require "moonsmack.support.units"
 
 local sysbench = {}
 
@@ -135,6 +136,10 @@ local function perform(file, arguments)
     for index, warning in ipairs(result.warnings) do
       result.warnings[index] = respelt(warning)
     end
+    if result.status == "ok" and result.total.failed > 0 then
+      local text = "%s failed, and sysbench's layout leaves those out; --json has them."
+      table.insert(result.warnings, text:format(units.plural(result.total.failed, "event")))
+    end
     return run.deliver(result, status, output, progress, function()
       return speaks and not has_reported and report_of_broken_run(result, values) or ""
     end)
@@ -158,7 +163,7 @@ function sysbench.main_raw(words)
   end
   others.help = nil
   file.sysbench =
-    maps.merged(file.sysbench, { run = values, command = command, argv = { [0] = "sysbench", name, command } })
+    maps.merged(file.sysbench, { run = values, command = command, argv = { [0] = "sysbench", unpack(words) } })
   local ok, outcome = xpcall(perform, problem.trace, file, arguments_of(values, others))
   local status = problem.status_of(outcome)
   if status then

@@ -20,13 +20,37 @@ end
 ---@param engine? string
 ---@return WorkloadFile
 function workload_file.port(name, text, engine)
-  local lua, remarks = require("moonsmack.smack").convert(name, text, engine)
+  local lua, remarks, origins = require("moonsmack.smack").convert(name, text, engine)
   for _, remark in ipairs(remarks) do
     if remark.kind == "warning" then
       io.stderr:write("warning: ", strings.printable(remark.text), "\n")
     end
   end
-  return { name = name, path = name .. " (as Lua)", text = lua, folder = files.folder_of(name) }
+  return { name = name, path = name .. " (as Lua)", text = lua, folder = files.folder_of(name), origins = origins }
+end
+
+---@param name string
+---@param text string
+---@return boolean
+local function is_smack(name, text)
+  local lines = "\n" .. text
+  local has_its_blocks = lines:find '\n%s*client%s+"[^\n]*"%s*{' and lines:find "\n%s*main%s*{"
+  return (name:lower():find "%.smack$" or text:find "^#![^\n]*super%-smack" or has_its_blocks) ~= nil
+end
+
+--- A workload, a Super Smack file or a sysbench script.
+---@param name string
+---@return WorkloadFile
+local function read_file(name)
+  local text = files.read(name, environment.SOURCE_LIMIT_MIB)
+  if name:lower():find "%.sql$" then
+    problem.usage("%s is plain SQL, which the sql workload runs: moonsmack run sql --set file=%s", name, name)
+  elseif is_smack(name, text) then
+    return workload_file.port(name, text)
+  elseif ("\n" .. text):find "\nfunction%s+event%s*%(" and not text:find "require%W*moonsmack" then
+    return sysbench_jobs.workload_file(name)
+  end
+  return { name = name, path = name, text = text, folder = files.folder_of(name) }
 end
 
 --- A file wins over a bundled workload of the same name.
@@ -38,13 +62,7 @@ function workload_file.read(name)
   if name:find "^sysbench:" then
     return sysbench_jobs.workload_file(name:sub(#"sysbench:" + 1))
   elseif files.exists(name) and not (bundled and files.is_folder(name)) then
-    local text = files.read(name, environment.SOURCE_LIMIT_MIB)
-    if name:lower():find "%.smack$" or text:find "^#![^\n]*super%-smack" then
-      return workload_file.port(name, text)
-    elseif ("\n" .. text):find "\nfunction%s+event%s*%(" and not text:find "require%W*moonsmack" then
-      return sysbench_jobs.workload_file(name)
-    end
-    return { name = name, path = name, text = text, folder = files.folder_of(name) }
+    return read_file(name)
   elseif bundled then
     return { name = name, path = bundled_path, text = bundled }
   elseif not name:find "[./]" and (sysbench_jobs.find(name) or ""):find "/sysbench/" then

@@ -50,9 +50,9 @@ end
 ---@param a Point
 ---@param b Point
 ---@param label string
+---@param metric "per_s"|"p99"
 ---@return Match
-local function match(a, b, label)
-  local metric = points.metric(a, b)
+local function match(a, b, label, metric)
   local before, after = points.values(a, metric), points.values(b, metric)
   ---@type table
   local found = #before > 0 and #after > 0 and statistics.ratio(before, after) or {}
@@ -80,7 +80,9 @@ function comparison.of(a, b)
   for _, point in ipairs(points.group(a, keys, from_sweep)) do
     local other, label = unmatched[point.id], #keys > 0 and points.label(point.params, keys) or "all runs"
     if other then
-      table.insert(matches, match(point, other, label))
+      for _, metric in ipairs(points.metrics(point, other)) do
+        table.insert(matches, match(point, other, label, metric))
+      end
       unmatched[point.id] = nil
       note_differences(point.ok[1] or other.records[1], other.ok[1] or point.ok[1] or other.records[1], warnings)
       note_failures(point, "A", label)

@@ -1,6 +1,6 @@
 -- One HTML file that needs no network: the text is written here, and report.js draws the charts.
-local charts = require "moonsmack.results.charts"
 local cjson = require "cjson"
+local charts = require "moonsmack.results.charts"
 local describe = require "moonsmack.results.describe"
 local files = require "moonsmack.support.files"
 local histogram = require "moonsmack.results.histogram"

@@ -181,23 +181,30 @@ function points.label(params, keys, except)
 end
 
 ---@param point Point
----@return boolean
-local function met_a_fixed_rate(point)
+---@return boolean is_paced every run had a fixed rate, and has latencies
+---@return boolean was_served
+local function pacing_of(point)
+  local is_paced, was_served = true, true
   for _, result in ipairs(point.ok) do
     local total = result.total
-    if not (result.config.rate and total.latency_us) or total.failed + total.unsent > 0.01 * total.ok then
-      return false
-    end
+    is_paced = is_paced and result.config.rate ~= nil and total.latency_us ~= nil
+    was_served = was_served and total.failed + total.unsent <= 0.01 * total.ok
   end
-  return true
+  return is_paced, was_served
 end
 
---- What two points are compared by. Where both met a fixed rate the throughput is given, so it is the latency.
+--- What two points are compared by. A fixed rate gives the throughput, so there it is the latency, and
+--- the throughput too only if some of the load went unserved.
 ---@param a Point
 ---@param b Point
----@return "per_s"|"p99"
-function points.metric(a, b)
-  return met_a_fixed_rate(a) and met_a_fixed_rate(b) and "p99" or "per_s"
+---@return ("per_s"|"p99")[]
+function points.metrics(a, b)
+  local a_is_paced, a_was_served = pacing_of(a)
+  local b_is_paced, b_was_served = pacing_of(b)
+  if not (a_is_paced and b_is_paced) then
+    return { "per_s" }
+  end
+  return a_was_served and b_was_served and { "p99" } or { "per_s", "p99" }
 end
 
 --- The value of each finished run that has one.

@@ -169,10 +169,15 @@ local function comparisons_of(grouped, keys)
       local base = bases[others]
       bases[others] = base or point
       if base and #base.ok > 0 and #point.ok > 0 then
-        local metric, at = points.metric(base, point), maps.merged(point.params)
+        local at = maps.merged(point.params)
         at[key] = nil
-        table.insert(ratios, statistics.ratio(points.values(base, metric), points.values(point, metric)))
-        found[#ratios] = { key = key, value = point.params[key], base = base.params[key], at = at, metric = metric }
+        for _, metric in ipairs(points.metrics(base, point)) do
+          table.insert(ratios, statistics.ratio(points.values(base, metric), points.values(point, metric)))
+          table.insert(
+            found,
+            { key = key, value = point.params[key], base = base.params[key], at = at, metric = metric }
+          )
+        end
       end
     end
   end

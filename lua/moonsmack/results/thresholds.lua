@@ -134,6 +134,21 @@ function thresholds.judge(list, result)
   return judged
 end
 
+--- A warning for each threshold on an operation that the run did not have.
+---@param list Threshold[]
+---@param result Record
+---@return string[]
+function thresholds.unmatched(list, result)
+  local found = {}
+  for _, threshold in ipairs(list) do
+    if threshold.operation and next(result.operations) and not result.operations[threshold.operation] then
+      local hint = names.hint(threshold.operation, result.operations)
+      table.insert(found, ('threshold "%s" names no operation of this run%s'):format(threshold.expression, hint))
+    end
+  end
+  return found
+end
+
 --- A judged threshold's value, in its own unit.
 ---@param judged { expression: string, value: number? }
 ---@return string

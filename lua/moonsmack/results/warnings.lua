@@ -6,6 +6,7 @@ local warnings = {}
 
 local NOTABLE_SHARE = 0.1
 local NOTABLE_LAG_US = 1000
+local NOTABLE_ERROR = 0.05 -- in a rate
 
 ---@param result Record
 ---@return string?
@@ -57,6 +58,43 @@ local function unsent(result)
   return total.unsent > 0 and text:format(units.count(total.unsent), units.percent(share)) or nil
 end
 
+--- A phase keeps the share of the rate that it had when it started.
+---@param result Record
+---@return string?
+local function uneven_phases(result)
+  local rate, planned = result.config.rate, 0
+  if not rate or #result.phases < 2 or (result.duration_s or 0) == 0 then
+    return nil
+  end
+  for _, phase in ipairs(result.phases) do
+    planned = planned + (phase.rate or 0) * (phase.duration_s or 0) / result.duration_s
+  end
+  local text = "%s operations a second were planned on average, not %s, because the phases did not start and end"
+    .. " together. Give each group its own rate."
+  return math.abs(planned / rate - 1) > NOTABLE_ERROR and text:format(units.figure(planned), units.figure(rate)) or nil
+end
+
+---@param result Record
+---@return string?
+local function late(result)
+  local total = result.total
+  local text = "%s of the ok operations finished after the window, and are not in its rate. Use a --time of many times"
+    .. " their latency."
+  local is_notable = result.status == "ok" and total.unsent == 0 and total.late > NOTABLE_ERROR * total.ok
+  return is_notable and text:format(units.percent(total.late / total.ok)) or nil
+end
+
+---@param result Record
+---@return string?
+local function timed_out(result)
+  for _, each in ipairs(result.errors) do
+    if each.code == "timeout" and result.status == "ok" then
+      local text = "%s timed out. The server may have gone on working at those, beside the load that was measured."
+      return text:format(units.plural(each.count, "operation"))
+    end
+  end
+end
+
 ---@param result Record
 ---@return string?
 local function nothing_worked(result)
@@ -71,7 +109,7 @@ end
 ---@return string[]
 function warnings.find(result, tallies)
   local found = {}
-  for _, rule in ipairs { pause, unsent, lag, loop_delay, nothing_worked } do
+  for _, rule in ipairs { pause, unsent, uneven_phases, late, lag, loop_delay, timed_out, nothing_worked } do
     found[#found + 1] = rule(result)
   end
   for _, name in ipairs(maps.keys(tallies)) do

@@ -23,7 +23,7 @@ local yield, SUSPENDED = coroutine.yield, scheduler.SUSPENDED
 ---@field tasks table<Task, boolean>
 ---@field extras table<smack.Connection, boolean> opened by the script, and still open
 ---@field busy_since? number while it logs in or runs a hook
----@field loss? smack.Error what ended its connection
+---@field loss? { cause: string, timed_out_since: number? } what ended one of its connections
 local Client = {}
 Client.__index = Client
 
@@ -70,6 +70,7 @@ function Client:disconnect()
   if self.db then
     self.db:close()
   end
+  C.ms_client_connected(self.handle, nil, -1)
 end
 
 --- Logs in and runs the `client` hook for each slot.
@@ -112,15 +113,41 @@ local function advice_on(failure)
   return failure.message:lower():find "^duplicate" and "\nIf an earlier run left that row: --recreate" .. go_on or go_on
 end
 
+--- Leaves the client's connections fit for the next operation, or asks for new ones.
+---@param failure any
+function Client:clean_up_after(failure)
+  local used = self.db
+  for extra in pairs(self.extras) do
+    used = C.ms_connection_was_last_used(extra.handle) and extra or used
+  end
+  if script.is_database_error(failure) and failure.lost and not self.loss then
+    local started = C.ms_operation_started(scheduler.current().handle)
+    self.loss = { cause = failure.message, timed_out_since = failure.code == "timeout" and started or nil }
+  end
+  used:roll_back()
+  self.db:roll_back()
+  if self:has_lost_a_connection() then
+    C.ms_client_connected(self.handle, self.db.handle, 0)
+  else
+    self.loss = nil -- a login failed, and nothing was lost
+  end
+end
+
+---@return boolean
+function Client:has_lost_a_connection()
+  local lost = self.db:is_lost()
+  for extra in pairs(self.extras) do
+    lost = lost or extra:is_lost()
+  end
+  return lost
+end
+
 --- Ends the running operation as failed, and the run too unless such errors are to be passed over.
 ---@param failure any
 function Client:operation_failed(failure)
   local team = self.team
   script.settle()
   local from_database = script.is_database_error(failure)
-  if from_database and failure.lost then
-    self.loss = self.loss or failure
-  end
   if not (from_database and team.settings.on_error == "continue") then
     local name = team.figures:name_of(C.ms_thread_operation(C.ms_thread_self()))
     local explained = script.explain(failure, ('operation "%s"'):format(name))
@@ -129,7 +156,7 @@ function Client:operation_failed(failure)
     end
     team:fail(explained)
   end
-  self.db:roll_back()
+  self:clean_up_after(failure)
   C.ms_operation_end(C.MS_FAILED)
 end
 
@@ -184,21 +211,23 @@ end
 
 --- Tries to set up again until that works or the phase is over.
 ---@return boolean ok
----@return any failure
+---@return any failure the one that ended the tries or, if they worked, the first
 function Client:set_up_with_back_off()
   local team, pause, began = self.team, FIRST_BACK_OFF_S, C.ms_now()
   local give_up_at = team.ends_at < math.huge and math.huge or began + LONGEST_UNTIMED_OUTAGE_S
+  local first_failure
   while true do
     self:disconnect()
     local ok, failure = xpcall(self.set_up, script.note_trace, self)
     self.busy_since = nil
     script.settle()
-    if ok or team.settings.on_error == "stop" or not script.is_database_error(failure) then
-      return ok, failure
-    elseif C.ms_now() >= math.min(team.ends_at, give_up_at) then
+    local may_retry = team.settings.on_error == "continue" and script.is_database_error(failure)
+    if ok then
+      return true, first_failure
+    elseif not may_retry or C.ms_now() >= math.min(team.ends_at, give_up_at) then
       return false, failure
     end
-    self.loss = self.loss or failure
+    first_failure = first_failure or failure
     scheduler.sleep_until(math.min(C.ms_now() + pause, team.ends_at))
     pause = math.min(pause * 2, LONGEST_BACK_OFF_S)
   end
@@ -208,20 +237,21 @@ end
 ---@return boolean can_go_on
 function Client:renew()
   local team, began = self.team, C.ms_now()
-  local lost = self.db.handle ~= nil and C.ms_connection_is_broken(self.db.handle)
-  local cause = self.loss and self.loss.message or "the server closed the connection"
-  local timed_out = self.loss and self.loss.code == "timeout"
-  if lost and team.settings.on_error == "stop" then
-    team:fail { status = problem.FAILED, message = ("client %d: %s"):format(self.me.id, cause) }
+  local loss = self:has_lost_a_connection() and (self.loss or { cause = "the server closed the connection" })
+  if loss and team.settings.on_error == "stop" then
+    team:fail { status = problem.FAILED, message = ("client %d: %s"):format(self.me.id, loss.cause) }
     return false
   end
   self.loss = nil
   local ok, failure = self:set_up_with_back_off()
-  local was_our_doing = timed_out and C.ms_now() - began < SHORTEST_OUTAGE_AFTER_TIMEOUT_S
-  if self.loss or lost and not was_our_doing then
-    team:note_outage(began, lost and cause or self.loss.message, ok)
+  local was_refused = script.is_database_error(failure)
+  -- One slow query is no outage: after a time-out, only a slow or refused login shows one.
+  local was_slow = C.ms_now() - began >= SHORTEST_OUTAGE_AFTER_TIMEOUT_S
+  if loss and (not loss.timed_out_since or was_slow or was_refused) then
+    team:note_outage(loss.timed_out_since or began, loss.cause, ok)
+  elseif was_refused then
+    team:note_outage(began, failure.message, ok)
   end
-  self.loss = nil
   if not ok then
     team:fail(script.explain(failure, "reconnecting"))
   end
@@ -288,6 +318,7 @@ function Client:leave()
     end
   end
   self:disconnect()
+  self.db.observer = nil -- a script may keep it for longer than this client lasts
   self.tasks[scheduler.current()] = nil
 end
 

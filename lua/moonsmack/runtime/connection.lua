@@ -106,6 +106,9 @@ end
 
 --- Closes it and logs in again. Prepared statements keep working; the session's settings are gone.
 function Connection:reconnect()
+  if self.pipelined then
+    script.invalid "--pipeline shares this connection between operations, so one cannot renew it; see --reconnect-every"
+  end
   self:close()
   self:open()
 end
@@ -152,7 +155,7 @@ end
 ---@param ... any
 ---@return integer rows
 function Connection:save(path, sql, ...)
-  C.ms_query(self.handle, sql, length_of(sql), bind(...), C.MS_KEEP_ALL_ROWS)
+  C.ms_query(self.handle, sql, length_of(sql), bind(...), C.MS_KEEP_ALL_AS_SPELT)
   return save(path)
 end
 
@@ -178,6 +181,12 @@ function Connection:escape(value)
   local text = tostring(value)
   local escaped = C.ms_escape(self.handle, text, #text, escaped_length)
   return ffi.string(escaped, escaped_length[0])
+end
+
+--- Whether it broke while it was open.
+---@return boolean
+function Connection:is_lost()
+  return self.handle ~= nil and C.ms_connection_is_broken(self.handle)
 end
 
 --- Ends a transaction that an error left open, if the connection still works.

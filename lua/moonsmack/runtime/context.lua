@@ -4,6 +4,7 @@
 ---@field name string as the user gave it
 ---@field path string for messages
 ---@field text string
+---@field origins? table<integer, integer> for a port, the line of the original behind some of its own
 ---@field sysbench? SysbenchScript
 ---@field folder? string nil for a bundled workload
 
@@ -18,7 +19,7 @@
 ---@field varied? table<string, boolean> those that a sweep sets; true if a hook may be all that reads one
 ---@field args string[]
 ---@field thresholds string[]
----@field reload? "stale"|"all" which tables may be dropped and loaded again
+---@field reload? "stale"|"marked"|"all" which tables to drop and load again; "marked" are all that we loaded
 ---@field data_dir? string
 ---@field server_shell? string
 ---@field allow_shell? boolean

@@ -59,22 +59,27 @@ local control = {}
 ---@param total integer?
 ---@return table<string, integer>
 function control.split_clients(workload, total)
-  local counts, declared = {}, 0
-  for name, group in pairs(workload.groups) do
-    counts[name] = group.settings.clients or 1
-    declared = declared + counts[name]
+  local counts, sharers, declared = {}, {}, 0
+  for _, name in ipairs(workload.group_names) do
+    counts[name] = workload.groups[name].settings.clients or 1
+    if not workload.groups[name].follows then
+      table.insert(sharers, name)
+      declared = declared + counts[name]
+    end
   end
-  local groups_left = #workload.group_names
   if not total then
     return counts
-  elseif total < groups_left then
-    problem.usage("the workload has %d groups, so it needs at least that many clients", groups_left)
+  elseif total < #sharers then
+    problem.usage("the workload has %d groups, so it needs at least that many clients", #sharers)
   end
-  for _, name in ipairs(workload.group_names) do
-    groups_left = groups_left - 1
-    local share = math.min(math.max(math.floor(total * counts[name] / declared + 0.5), 1), total - groups_left)
+  for index, name in ipairs(sharers) do
+    local most = total - (#sharers - index)
+    local share = math.min(math.max(math.floor(total * counts[name] / declared + 0.5), 1), most)
     total, declared = total - share, declared - counts[name]
     counts[name] = share
+  end
+  for name, group in pairs(workload.groups) do
+    counts[name] = counts[group.follows or name]
   end
   return counts
 end

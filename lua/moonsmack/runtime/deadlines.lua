@@ -32,7 +32,7 @@ end
 ---@param task Task
 ---@param reason string
 local function abandon(task, reason)
-  task.abandoned = reason
+  task.abandoned = { reason = reason, started = C.ms_operation_started(task.handle) }
   C.ms_task_abandon_request(task.handle, reason)
   scheduler.wake(task)
 end
@@ -90,6 +90,7 @@ end
 ---@param team Team
 function deadlines.enforce(team)
   while team.stage ~= "closed" do
+    scheduler.sleep_until(0) -- replies that came while the process was paused are read first
     local stage, give_up_at = team.stage, team.give_up_at
     local function has_changed()
       return team.stage ~= stage or team.give_up_at ~= give_up_at

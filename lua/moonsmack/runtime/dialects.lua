@@ -5,6 +5,7 @@
 ---@field read_comment fun(db: smack.Connection, schema: string?, name: string): string? nil: no such table
 ---@field comment_statement string a format for the table and the escaped comment
 ---@field has_default_database? boolean
+---@field guesses_bytes? boolean a string that is not UTF-8 is sent as binary, whatever its column
 ---@field batch_bytes integer of rows in one bulk request
 ---@field read_counters fun(db: smack.Connection, is_last: boolean): table<string, number> those that only grow
 ---@field find_process fun(db: smack.Connection, is_local: boolean, read: fun(path: string): string): integer?
@@ -76,6 +77,7 @@ local POSTGRES_COUNTERS = [[SELECT xact_commit, xact_rollback, blks_read, blks_h
 
 dialects.postgres = {
   has_default_database = true,
+  guesses_bytes = true,
   batch_bytes = 1024 * 1024, -- each COPY costs two round trips
   -- A plain name is folded to lower case, as it was in the CREATE statement.
   quote = function(name)

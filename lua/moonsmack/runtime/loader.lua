@@ -14,20 +14,26 @@ local BATCHES_PER_COMMIT = 64
 ---@param last integer
 local function load_range(spec, first, last)
   local db = Connection.new(spec.address):open()
-  local target, gathered, unreported, batches = spec:target(), 0, 0, 0
+  local target, gathered, batches = spec:target(), 0, 0
+  local batch_first, batch_rows = first, 0
 
   local function send()
     if batches % BATCHES_PER_COMMIT == 0 then
       db:query(batches == 0 and "BEGIN" or "COMMIT AND CHAIN")
     end
     C.ms_bulk_send(db.handle, target)
-    request.count()
-    mail.report { kind = "loaded", rows = unreported }
-    gathered, unreported, batches = 0, 0, batches + 1
+    local ok, failure = pcall(request.count)
+    if not ok then
+      local rows = ("in a batch of rows %d to %d"):format(batch_first, batch_first + batch_rows - 1)
+      error(("%s%s: %s"):format(rows, spec.file and " of " .. spec.file or "", failure), 0)
+    end
+    mail.report { kind = "loaded", rows = batch_rows }
+    batch_first = batch_first + batch_rows
+    gathered, batch_rows, batches = 0, 0, batches + 1
   end
 
   spec:make_rows(first, last, function(...)
-    unreported = unreported + 1
+    batch_rows = batch_rows + 1
     C.ms_thread_beat()
     if select("#", ...) > 0 then
       gathered = C.ms_bulk_add(db.handle, request.bind(...))

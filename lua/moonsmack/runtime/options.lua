@@ -45,8 +45,12 @@ local function read_value(name, option, text)
   end
   if value == nil then
     problem.usage('--set %s: "%s" is not %s', name, text, kind == "number" and "a number" or "true or false")
-  elseif option.choices and not maps.set(option.choices)[value] then
-    problem.usage('--set %s: no choice "%s"%s', name, text, names.hint(text, maps.set(option.choices)))
+  end
+  local choices = option.choices and maps.set(option.choices)
+  if choices and not choices[value] and kind == "string" and choices[text:lower()] then
+    return text:lower()
+  elseif choices and not choices[value] then
+    problem.usage('--set %s: no choice "%s"%s', name, text, names.hint(text, choices))
   end
   return value
 end

@@ -9,7 +9,7 @@ local create, resume, yield = coroutine.create, coroutine.resume, coroutine.yiel
 ---@field handle ffi.cdata*
 ---@field client? Client the client that it works for
 ---@field row_id? integer the row that it is making, while a table loads
----@field abandoned? string why its operation was given up
+---@field abandoned? { reason: string, started: number } why the operation that started then was given up
 ---@field draws? Draws
 ---@field trace? { error: any, text: string } where the last script error was raised
 

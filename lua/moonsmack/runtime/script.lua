@@ -1,5 +1,6 @@
 -- The border with the user's code: calls into it, and errors that point at its lines.
 local C = require "moonsmack.core"
+local context = require "moonsmack.runtime.context"
 local problem = require "moonsmack.support.problem"
 local scheduler = require "moonsmack.runtime.scheduler"
 
@@ -13,6 +14,14 @@ local function is_users(frame)
   return frame.currentline > 0 and frame.source:sub(1, 1) == "@" and not frame.source:find "^@lua/moonsmack/"
 end
 
+---@param frame debuginfo
+---@return string
+local function place_of(frame)
+  local file, path = context.job.file, frame.source:sub(2)
+  local origin = path == file.path and file.origins and file.origins[frame.currentline]
+  return origin and file.name .. ":" .. origin or path .. ":" .. frame.currentline
+end
+
 --- "file:line" of the innermost frames that are the user's.
 ---@param most integer
 ---@return string[]
@@ -23,7 +32,7 @@ local function user_frames(most)
     if not frame or #found == most then
       break
     elseif is_users(frame) then
-      found[#found + 1] = frame.source:sub(2) .. ":" .. frame.currentline
+      found[#found + 1] = place_of(frame)
     end
   end
   return found
@@ -86,10 +95,24 @@ function script.is_database_error(value)
   return getmetatable(value) == Error
 end
 
---- For xpcall: notes the user's frames while they still exist, and leaves the error as it is.
+--- Lua blames the line that tripped over a bad argument. If that is ours, the caller's is of more use.
+---@param failure any
+---@return any
+local function blamed_on_caller(failure)
+  local cause = type(failure) == "string" and failure:match "^lua/moonsmack/[^:]*:%d+: (.*)"
+  if not cause or script.where() == "" then
+    return failure
+  end
+  local is_dot_call = cause:find "local 'self'" or cause:find "attempt to call method"
+  local advice = is_dot_call and "call methods with a colon, as in statement:query(1)" or "check this call's arguments"
+  return ("%s%s; %s"):format(script.where(), cause, advice)
+end
+
+--- For xpcall: notes the user's frames while they still exist.
 ---@param failure any
 ---@return any
 function script.note_trace(failure)
+  failure = blamed_on_caller(failure)
   local task = scheduler.current()
   local known = problem.is(failure) or script.is_database_error(failure)
   if not known and not (task.trace and task.trace.error == failure) then
@@ -109,9 +132,9 @@ end
 
 --- Any caught error, as what the user is told.
 ---@param failure any
----@param context? string such as 'operation "add" of client 3'
+---@param doing? string such as 'operation "add" of client 3'
 ---@return Problem
-function script.explain(failure, context)
+function script.explain(failure, doing)
   if problem.is(failure) then
     return failure
   end
@@ -119,30 +142,30 @@ function script.explain(failure, context)
   if text:find "yield across" then
     text = script.where() .. "a script cannot query or sleep inside require, dofile, or a sort or gsub callback"
   end
-  local message = (context and context .. " failed: " or "") .. text
+  local message = (doing and doing .. " failed: " or "") .. text
   return { status = problem.FAILED, message = message .. (trace and trace.error == failure and trace.text or "") }
 end
 
----@param context string?
+---@param doing string?
 ---@param ok boolean
 ---@param ... any
 ---@return any ...
-local function results_or_problem(context, ok, ...)
+local function results_or_problem(doing, ok, ...)
   if not ok then
     script.settle()
-    local explained = script.explain(..., context)
+    local explained = script.explain(..., doing)
     problem.raise(explained.status, explained.message)
   end
   return ...
 end
 
 --- Calls a hook, and raises whatever it throws as a problem.
----@param context string?
+---@param doing string?
 ---@param hook function
 ---@param ... any
 ---@return any ...
-function script.call(context, hook, ...)
-  return results_or_problem(context, xpcall(hook, script.note_trace, ...))
+function script.call(doing, hook, ...)
+  return results_or_problem(doing, xpcall(hook, script.note_trace, ...))
 end
 
 return script

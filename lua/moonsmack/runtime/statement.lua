@@ -22,19 +22,21 @@ end
 --- Prepares it on the server, unless that has been done.
 ---@return ffi.cdata*
 function Statement:ready()
-  if not self.handle then
+  while not self.handle do
     local connection = self.db.handle
     local handle = C.ms_prepare(connection, self.sql, #self.sql)
     scheduler.suspend()
+    local is_open = self.db.handle == connection -- another client may have closed it meanwhile
     if C.ms_reply() < 0 then
-      if handle ~= nil and self.db.handle == connection then
+      if handle ~= nil and is_open then
         C.ms_statement_close(connection, handle)
       end
       request.throw(request.failure())
+    elseif is_open then
+      self.handle = handle
+      self.db.statements[self.sql] = self.db.statements[self.sql] or self
+      self.db.prepared[self] = true
     end
-    self.handle = handle
-    self.db.statements[self.sql] = self.db.statements[self.sql] or self
-    self.db.prepared[self] = true
   end
   return self.handle
 end

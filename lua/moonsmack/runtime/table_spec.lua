@@ -8,6 +8,7 @@ local problem = require "moonsmack.support.problem"
 local scheduler = require "moonsmack.runtime.scheduler"
 local script = require "moonsmack.runtime.script"
 local shape = require "moonsmack.runtime.shape"
+local strings = require "moonsmack.support.strings"
 
 ---@class TableSpec
 ---@field name string
@@ -113,10 +114,11 @@ function TableSpec.all(workload)
 end
 
 ---@param path string
+---@param dialect Dialect
 ---@param first integer
 ---@param last integer
 ---@param take fun(...: any)
-local function read_rows(path, first, last, take)
+local function read_rows(path, dialect, first, last, take)
   local fields, expected = {}, nil
   data_files.each_line(path, function(line, id, number)
     expected = expected or data_files.split(line, fields)
@@ -124,6 +126,8 @@ local function read_rows(path, first, last, take)
       local count = data_files.split(line, fields)
       if count ~= expected then
         problem.usage("%s:%d: this line has %d fields, and the first has %d", path, number, count, expected)
+      elseif dialect.guesses_bytes and strings.utf8(line) ~= line then
+        problem.usage("%s:%d: this line is not UTF-8; save the file as that", path, number)
       end
       take(unpack(fields, 1, count))
     end
@@ -146,7 +150,7 @@ end
 ---@param take fun(...: any)
 function TableSpec:make_rows(first, last, take)
   if self.file then
-    return read_rows(data_files.find(self.file), first, last, take)
+    return read_rows(data_files.find(self.file), self.dialect, first, last, take)
   end
   local task, row = scheduler.current(), self.row --[[@as function]]
   dictionary.begin_rows()

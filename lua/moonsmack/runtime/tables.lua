@@ -53,17 +53,20 @@ local function count_rows(db, spec)
   return tonumber(db:value("SELECT COUNT(*) FROM " .. spec.quoted)) or 0
 end
 
----@alias Finding { missing: boolean?, fault: string? } neither: the table can be used as it is
+---@alias Finding { missing: boolean?, fault: string? } with neither, the table can be used as it is
 
 ---@param db smack.Connection
 ---@param spec TableSpec
 ---@param fingerprint string
+---@param job Job
 ---@return Finding
-local function inspect(db, spec, fingerprint)
+local function inspect(db, spec, fingerprint, job)
   local comment = read_comment(db, spec)
   local mark = comment and comment:match(MARK_PATTERN)
   if not comment then
     return { missing = true }
+  elseif not mark and job.reload == "marked" then
+    return problem.failed("table %s exists, and moonsmack did not load it; only --recreate drops it", spec.name)
   elseif mark == UNFINISHED then
     return { fault = "was only partly loaded" }
   elseif spec.min_rows then
@@ -154,14 +157,14 @@ end
 ---@param job Job
 ---@param handlers table<string, function> the director's mail handlers
 function tables.prepare(specs, job, handlers)
-  local findings, fingerprints, reload = {}, {}, job.reload == "all"
+  local findings, fingerprints, reload = {}, {}, job.reload == "all" or job.reload == "marked"
   for index, spec in ipairs(specs) do
     if not spec.min_rows then
       spec:find_rows() -- its mark depends on them
     end
     fingerprints[index] = spec:fingerprint()
     findings[index] = with_connection(spec, "looking at", function(db)
-      return inspect(db, spec, fingerprints[index])
+      return inspect(db, spec, fingerprints[index], job)
     end)
     if findings[index].fault and not job.reload then
       problem.failed("table %s %s; --recreate drops it and loads it again", spec.name, findings[index].fault)

@@ -199,15 +199,16 @@ end
 --- Planned operations that never started, shared among the operations as their weights are.
 ---@return table<string, integer>
 function Team:unsent()
-  local weights, total, has_rounds = {}, 0, false
+  local weights, total, calls_left = {}, 0, 0
   for _, client in ipairs(self.clients) do
-    has_rounds = has_rounds or C.ms_client_has_rounds(client.handle)
-    for name, share in pairs(client.plans[1].shares) do
+    local plan = client.plans[1]
+    calls_left = calls_left + C.ms_client_calls_left(client.handle, plan.steps, plan.count, plan.barrel)
+    for name, share in pairs(plan.shares) do
       weights[name] = (weights[name] or 0) + share
       total = total + share
     end
   end
-  local left, unsent = has_rounds and C.ms_team_count_unsent(self.handle) or 0, {}
+  local left, unsent = math.min(C.ms_team_count_unsent(self.handle), calls_left), {}
   for _, name in ipairs(maps.keys(weights)) do
     unsent[name] = math.min(math.floor(left * weights[name] / total + 0.5), left)
     left, total = left - unsent[name], total - weights[name]

@@ -25,6 +25,7 @@ local shape = require "moonsmack.runtime.shape"
 ---@field client fun(db: smack.Connection, opt: table, me: smack.Me): any, any
 ---@field connection? smack.ConnectionHook
 ---@field connects_itself? boolean its clients get `db` closed, and may leave it so
+---@field follows? string the group that it runs after, and whose share of --clients it has
 ---@field settings Settings
 
 ---@class Workload
@@ -54,7 +55,7 @@ function Workload.with_settings(fields, ...)
 end
 
 local GROUP_FIELDS = Workload.with_settings(
-  { client = "function!", connection = "table|function", connects_itself = "boolean" },
+  { client = "function!", connection = "table|function", connects_itself = "boolean", follows = "string" },
   Workload.GROUP_SETTINGS
 )
 local FIELDS = Workload.with_settings({
@@ -102,8 +103,15 @@ local function read_groups(hooks)
       client = group.client,
       connection = group.connection or hooks.connection,
       connects_itself = group.connects_itself,
+      follows = group.follows,
       settings = Workload.read_settings(group),
     }
+  end
+  for name, group in pairs(groups) do
+    local leader = groups[group.follows]
+    if group.follows and (not leader or leader.follows) then
+      shape.refuse("follows", 'group "%s" must follow a group that exists, and follows none itself', name)
+    end
   end
   return groups
 end

@@ -1,9 +1,9 @@
 -- Writes the clients, tables, dictionaries and queries of a file as Lua.
+local lpeg = require "lpeg"
 local Writer = require "moonsmack.smack.writer"
 local address = require "moonsmack.runtime.address"
 local gen_data = require "moonsmack.smack.gen_data"
 local maps = require "moonsmack.support.maps"
-local lpeg = require "lpeg"
 local names = require "moonsmack.support.names"
 local sql = require "moonsmack.smack.sql"
 
@@ -27,6 +27,7 @@ local function write_fields(out, definition, opening, first, fields)
   out:blank()
   out:comments(definition.opens_after, attributes[1].at)
   out:open("%s%s = %s{", Writer.declaration(definition.lua), definition.lua, opening)
+  out:comes_from(definition.at)
   for _, field in ipairs(first) do
     out:line("%s,", field)
   end
@@ -287,6 +288,7 @@ function blocks.query(out, model, query)
   out:open("%sfunction %s(db)", Writer.declaration(query.lua), query.lua)
   out:comments(query.attributes[1].at, query.close)
   out:line("db:query(%s)", blocks.query_arguments(model, query))
+  out:comes_from((query.by_key.query or query).at)
   out:close "end"
 end
 

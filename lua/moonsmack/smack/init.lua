@@ -130,6 +130,7 @@ end
 ---@param engine? "mysql"|"postgres"
 ---@return string lua
 ---@return Remark[] remarks
+---@return table<integer, integer> origins the file's line for some of the Lua's
 function smack.convert(name, text, engine)
   local source, file_name = Source.new(name, text), name:match "[^/]*$"
   local tree = grammar.parse(source)
@@ -165,7 +166,7 @@ function smack.convert(name, text, engine)
   if source.unsaid > 0 then
     table.insert(source.remarks, { kind = "note", text = ("%s: and %d more remarks"):format(name, source.unsaid) })
   end
-  return lua, source.remarks
+  return lua, source.remarks, out:line_map()
 end
 
 return smack

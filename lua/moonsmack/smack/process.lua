@@ -22,6 +22,7 @@ local maps = require "moonsmack.support.maps"
 ---@field rounds Value as set_num_rounds last left it
 ---@field has_connection boolean whether `db` is open in the caller
 ---@field uses_db boolean
+---@field first_group? string
 ---@field hoisted integer
 ---@field starts integer[] the lines that start a phase
 local ProcessWriter = {}
@@ -99,6 +100,7 @@ end
 function ProcessWriter:write(out, statement, line)
   if line then
     out:line("%s", line)
+    out:comes_from(statement.at)
   end
   out:comments(statement.at, self.port.ends[statement], line ~= nil or statement.method)
 end
@@ -190,6 +192,10 @@ function ProcessWriter:section(section)
   )
 
   local declared, at_start = { "connection = " .. client.lua }, {}
+  if self.first_group then
+    table.insert(declared, "follows = " .. Writer.quote(self.first_group))
+  end
+  self.first_group = self.first_group or name
   local clients, is_static =
     scope:number(section.threads and scope:value(section.threads) or { lua = "1", constant = "1" }, "clients")
   if not is_static then

@@ -21,6 +21,7 @@ local MOST_JOINED, WIDEST_LINE = 20, 100
 ---@class Writer
 ---@field document Document
 ---@field lines string[]
+---@field origins table<integer, integer> for some of the lines, the position in the source that they port
 ---@field depth integer
 local Writer = {}
 Writer.__index = Writer
@@ -30,20 +31,21 @@ Writer.__index = Writer
 ---@return Writer
 function Writer.new(source, comments)
   local document = { source = source, comments = comments, placed = {}, taken = {}, locals = 0 }
-  return setmetatable({ document = document, lines = {}, depth = 0 }, Writer)
+  return setmetatable({ document = document, lines = {}, origins = {}, depth = 0 }, Writer)
 end
 
 --- For another part of the same file, to be added with `include`.
 ---@param depth? integer
 ---@return Writer
 function Writer:part(depth)
-  return setmetatable({ document = self.document, lines = {}, depth = depth or 0 }, Writer)
+  return setmetatable({ document = self.document, lines = {}, origins = {}, depth = depth or 0 }, Writer)
 end
 
 ---@param part Writer
 function Writer:include(part)
-  for _, line in ipairs(part.lines) do
+  for index, line in ipairs(part.lines) do
     self.lines[#self.lines + 1] = line
+    self.origins[#self.lines] = part.origins[index]
   end
 end
 
@@ -128,6 +130,12 @@ function Writer:line(format, ...)
   self.lines[#self.lines + 1] = ("  "):rep(self.depth) .. format:format(...)
 end
 
+--- Notes what the last line ports.
+---@param position integer
+function Writer:comes_from(position)
+  self.origins[#self.lines] = position
+end
+
 function Writer:blank()
   if self.lines[#self.lines] ~= "" then
     self.lines[#self.lines + 1] = ""
@@ -197,6 +205,19 @@ end
 ---@return string
 function Writer:text()
   return table.concat(self.lines, "\n") .. "\n"
+end
+
+--- The source's line for each line of the text that has one.
+---@return table<integer, integer>
+function Writer:line_map()
+  local map, number = {}, 0
+  for index, line in ipairs(self.lines) do
+    for _ = 1, strings.line_at(line, #line) do -- a long string spans several
+      number = number + 1
+      map[number] = self.origins[index] and self.document.source:line_of(self.origins[index])
+    end
+  end
+  return map
 end
 
 return Writer

@@ -30,6 +30,7 @@ local problem = require "moonsmack.support.problem"
 ---@field silent_s integer
 ---@field remote? RemoteHost
 ---@field peak_clients integer
+---@field peak_rate? number of the phases that ran side by side
 local Conductor = {}
 Conductor.__index = Conductor
 
@@ -93,6 +94,11 @@ function Conductor:go()
     rates[plan.id] = phase.rate or false
     self.stages[plan.id] = "running"
   end
+  local in_all
+  for _, phase in ipairs(self:phases_in "running") do
+    in_all = phase.rate and (in_all or 0) + phase.rate or in_all
+  end
+  self.peak_rate = in_all and math.max(self.peak_rate or 0, in_all) or self.peak_rate
   self.crew:send_all { kind = "go", rates = rates }
   self:show("going", { clients = clients })
   self.on_progress(self)

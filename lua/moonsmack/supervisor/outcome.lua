@@ -1,28 +1,14 @@
 -- Puts a finished run's record together: what was asked, what was measured, and what to make of it.
 local digest = require "moonsmack.support.digest"
-local maps = require "moonsmack.support.maps"
 local record = require "moonsmack.results.record"
 local resources = require "moonsmack.supervisor.resources"
+local secrets = require "moonsmack.support.secrets"
 local thresholds = require "moonsmack.results.thresholds"
 local url = require "moonsmack.support.url"
 local verdict = require "moonsmack.results.verdict"
 local warnings = require "moonsmack.results.warnings"
 
 local outcome = {}
-
---- Options whose names suggest a secret are masked.
----@param values table<string, any>
----@return table<string, any>
-function outcome.public_options(values)
-  local shown = maps.merged(values)
-  for name, value in pairs(values) do
-    local lower = name:lower()
-    if type(value) == "string" and (lower:find "passw" or lower:find "pass$" or lower:find "secret") then
-      shown[name] = "***"
-    end
-  end
-  return shown
-end
 
 --- All that is needed to repeat the run.
 ---@param job Job
@@ -34,20 +20,17 @@ local function config_of(job, description, run, transport)
   local settings, sandbox = job.settings, job.where.sandbox
   local place, first = description.address or job.where.flags, run.ledger.phases[1]
   local plan = first and first.plan or settings
-  local rate, threads = settings.rate, nil
+  local rate, threads = settings.rate or run.peak_rate, nil
   for _, final in pairs(run.finals) do
     if final.threads then
       threads = (threads or 0) + final.threads
     end
   end
-  for _, phase in ipairs(run.ledger.phases) do
-    rate = rate or phase.rate
-  end
   return {
     workload = job.file.name,
     workload_sha256 = digest.sha256(job.file.text),
-    options = outcome.public_options(description.values),
-    args = job.args,
+    options = secrets.public_options(description.values),
+    args = secrets.public_words(job.args),
     target = sandbox and (sandbox == "mysql" and "sandbox" or "sandbox:" .. sandbox) or url.format(place),
     transport = transport or place.transport,
     tls = place.tls or "off",
@@ -88,6 +71,9 @@ function outcome.record(job, description, gates, run, started_at)
   resources.add_to(result, run)
   result.thresholds = thresholds.judge(gates, result)
   result.warnings = warnings.find(result, tallies)
+  for _, text in ipairs(thresholds.unmatched(gates, result)) do
+    table.insert(result.warnings, text)
+  end
   if run.remote and run.remote.fault then
     table.insert(result.warnings, "--server-shell gave no figures for the database host: " .. run.remote.fault)
   end

@@ -7,6 +7,7 @@ local url = {}
 
 local ENGINES = { mysql = "mysql", mariadb = "mysql", postgres = "postgres", postgresql = "postgres" }
 local PARAMETERS = maps.set { "socket", "transport", "tls", "tls_ca", "tls_cert", "tls_key", "user", "password" }
+local TLS_BY_SSLMODE = { disable = "off", require = "required", ["verify-full"] = "verify" }
 
 ---@param text string?
 ---@return string? nil if empty
@@ -60,10 +61,15 @@ function url.parse(text)
   parsed.host, parsed.port, parsed.database = decoded(host), decoded(port), decoded(path)
   for pair in query:gmatch "[^&]+" do
     local name, value = pair:match "^([^=]*)=?(.*)$"
-    if not PARAMETERS[name] then
-      problem.usage("--target has an unknown parameter%s", names.hint(name, PARAMETERS))
+    if name == "sslmode" then
+      parsed.tls = TLS_BY_SSLMODE[value]
+        or problem.usage("--target: sslmode must be %s", names.join(maps.keys(TLS_BY_SSLMODE)))
+    elseif PARAMETERS[name] then
+      parsed[name] = decoded(value)
+    else
+      local shown = query:find "@" and "" or (' "%s"'):format(name) -- before an @, it may be part of a password
+      problem.usage("--target has an unknown parameter%s%s", shown, names.hint(name, PARAMETERS))
     end
-    parsed[name] = decoded(value)
   end
   return parsed
 end

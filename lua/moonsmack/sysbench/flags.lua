@@ -122,7 +122,7 @@ local function split(words)
   local given, plain = {}, {}
   for _, word in ipairs(words) do
     local name, equals, value = word:match "^%-%-([^=]+)(=?)(.*)$"
-    if name and equals == "" and name:find "password$" then
+    if name and equals == "" and (name:find "password$" or type(flags.RUN[name:gsub("%-", "_")]) == "number") then
       problem.usage("write --%s=VALUE, with no space", name)
     elseif name then
       given[name:gsub("%-", "_")] = equals == "" and "on" or value

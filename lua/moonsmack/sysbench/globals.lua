@@ -1,6 +1,6 @@
 -- Gives a Lua state sysbench's globals, and loads a script into it.
-local C = require "moonsmack.core"
 local ffi = require "ffi"
+local C = require "moonsmack.core"
 local files = require "moonsmack.support.files"
 local flags = require "moonsmack.sysbench.flags"
 local jobs = require "moonsmack.sysbench.jobs"
@@ -79,9 +79,14 @@ function globals.load(script)
       return C[name]
     end,
   })
+  for _, name in ipairs { "default", "uniform", "gaussian", "special", "pareto", "zipfian", "unique" } do
+    symbols["sb_rand_" .. name] = sysbench.rand[name]
+  end
+  symbols.sb_rand_uniform_double, symbols.sb_rand_uniform_uint64 =
+    sysbench.rand.uniform_double, sysbench.rand.uniform_uint64
   package.loaded.ffi, package.path = maps.merged(ffi, { C = symbols }), jobs.search_path()
   table.insert(package.loaders, 4, table.remove(package.loaders, 3)) -- sysbench's places come before the script's own
-  for name, value in pairs(maps.merged(legacy(sysbench), { sysbench = sysbench, ffi = package.loaded.ffi })) do
+  for name, value in pairs(maps.merged(legacy.globals(sysbench), { sysbench = sysbench, ffi = package.loaded.ffi })) do
     rawset(_G, name, value)
   end
   local chunk, fault = load(files.as_text(script.text, script.path), "@" .. script.path, "t")
@@ -99,9 +104,10 @@ end
 
 --- The script's options as a workload's. Lists and sizes stay text until `apply_options`.
 ---@param sysbench table
+---@param given table<string, string> on the command line
 ---@return table
-function globals.declared_options(sysbench)
-  local declared = maps.merged(flags.SCRIPT)
+function globals.declared_options(sysbench, given)
+  local declared = maps.merged(not sysbench.cmdline.options and legacy.options(given) or nil, flags.SCRIPT)
   for name, option in pairs(sysbench.cmdline.options or {}) do
     local default, kind = option[2], ARGUMENT_TYPES[option[3]]
     default = type(default) == "table" and table.concat(default, ",") or default
@@ -133,8 +139,10 @@ function globals.apply_options(sysbench, values)
     end
   end
   opt.mysql_ignore_errors = flags.list(tostring(opt.mysql_ignore_errors))
-  for name, value in pairs(opt) do
-    rawset(_G, name, rawget(_G, name) == nil and value or rawget(_G, name))
+  for name, value in pairs(maps.merged(legacy.option_globals(opt), opt)) do
+    if rawget(_G, name) == nil then
+      rawset(_G, name, value)
+    end
   end
 end
 

@@ -1,11 +1,58 @@
--- The globals of sysbench 0.5 that 1.0 still has.
+-- What sysbench 1.0 still does for the scripts of 0.5.
+local environment = require "moonsmack.runtime.environment"
+local files = require "moonsmack.support.files"
+
+local legacy = {}
+
+--- The text of the files that define the script's global functions.
+---@return string
+local function script_text()
+  local texts, seen = {}, {}
+  for _, value in pairs(_G) do
+    local path = type(value) == "function" and debug.getinfo(value, "S").source:match "^@(.*)"
+    if path and not seen[path] and not path:find "^lua/moonsmack/" and files.exists(path) then
+      seen[path] = true
+      table.insert(texts, files.read(path, environment.SOURCE_LIMIT_MIB))
+    end
+  end
+  return table.concat(texts, "\n")
+end
+
+--- Such a script declares no options, and reads them as globals. One that it never mentions is a typo.
+---@param given table<string, string>
+---@return table<string, smack.Option>
+function legacy.options(given)
+  local text, declared = next(given) and script_text() or "", {}
+  for written in pairs(given) do
+    local name = written:gsub("%-", "_")
+    if name:find "^[%a_][%w_]*$" and text:find("%f[%w_]" .. name .. "%f[^%w_]") then
+      declared[name] = {}
+    end
+  end
+  return declared
+end
+
+--- Options under their old names.
+---@param opt table
+---@return table<string, any>
+function legacy.option_globals(opt)
+  return {
+    num_threads = opt.threads,
+    max_requests = opt.events,
+    max_time = opt.time,
+    tx_rate = opt.rate,
+    mysql_table_engine = "innodb",
+    myisam_max_rows = 1000000,
+  }
+end
 
 ---@param sysbench table
 ---@return table<string, any> globals
-return function(sysbench)
+function legacy.globals(sysbench)
   local rand, connection = sysbench.rand, nil
   ---@type table<string, any>
   local globals = { DB_ERROR_NONE = 0, DB_ERROR_RESTART_TRANSACTION = 1, DB_ERROR_FAILED = 2 }
+  globals.test, globals.thread_id = sysbench.cmdline.script_path, 0
   globals.sb_rand, globals.sb_rand_uniform, globals.sb_rand_gaussian = rand.default, rand.uniform, rand.gaussian
   globals.sb_rand_special, globals.sb_rand_str, globals.sb_rand_uniq = rand.special, rand.string, rand.unique
 
@@ -65,3 +112,5 @@ return function(sysbench)
 
   return globals
 end
+
+return legacy

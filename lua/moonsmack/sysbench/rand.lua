@@ -1,11 +1,21 @@
 -- sysbench.rand, drawing from the client's own stream.
-local C = require "moonsmack.core"
 local bit = require "bit"
-local context = require "moonsmack.runtime.context"
 local ffi = require "ffi"
+local C = require "moonsmack.core"
+local context = require "moonsmack.runtime.context"
 local random = require "moonsmack.runtime.random"
 
 local floor = math.floor
+
+--- The whole number that far through a range. As in sysbench, the range's ends lose their fractions.
+---@param share number from 0 up to 1
+---@param low number
+---@param high number
+---@return integer
+local function at_share(share, low, high)
+  low = floor(low)
+  return low + floor(share * (floor(high) - low + 1))
+end
 
 --- `opt` is sysbench.opt, which is filled in after the script has loaded.
 ---@param opt table
@@ -14,7 +24,7 @@ return function(opt)
   local rand = { string = random.string, uniform_double = random.float }
 
   function rand.uniform(low, high)
-    return floor(low + C.ms_random_float() * (high - low + 1))
+    return at_share(C.ms_random_float(), low, high)
   end
 
   --- The mean of several even draws.
@@ -23,7 +33,7 @@ return function(opt)
     for _ = 1, draws do
       sum = sum + C.ms_random_float()
     end
-    return floor(low + sum / draws * (high - low + 1))
+    return at_share(sum / draws, low, high)
   end
 
   --- Most draws fall evenly in a narrow band at the middle, and the rest in a bell.
@@ -32,7 +42,7 @@ return function(opt)
       return rand.gaussian(low, high)
     end
     local band = (opt.rand_spec_pct or 1) / 100
-    return floor(low + (0.5 + band * (C.ms_random_float() - 0.5)) * (high - low + 1))
+    return at_share(0.5 + band * (C.ms_random_float() - 0.5), low, high)
   end
 
   function rand.pareto(low, high)

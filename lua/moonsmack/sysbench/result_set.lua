@@ -1,6 +1,6 @@
 -- A script's view of a reply's rows. They stay in the core's buffer until something would overwrite it.
-local C = require "moonsmack.core"
 local ffi = require "ffi"
+local C = require "moonsmack.core"
 local request = require "moonsmack.runtime.request"
 
 ---@class ResultSet

@@ -1,9 +1,9 @@
 -- sysbench.sql: its driver, connections and statements, over our connections.
+local bit = require "bit"
+local ffi = require "ffi"
 local C = require "moonsmack.core"
 local ResultSet = require "moonsmack.sysbench.result_set"
 local maps = require "moonsmack.support.maps"
-local bit = require "bit"
-local ffi = require "ffi"
 local metrics = require "moonsmack.runtime.metrics"
 local names = require "moonsmack.support.names"
 local random = require "moonsmack.runtime.random"
@@ -108,7 +108,7 @@ end
 
 function Connection:query(text)
   make_way(self)
-  C.ms_query(self.db.handle, text, #text, 0, C.MS_KEEP_ALL_ROWS)
+  C.ms_query(self.db.handle, text, #text, 0, C.MS_KEEP_ALL_AS_SPELT)
   return await(self, text, has_one_result(text))
 end
 
@@ -212,9 +212,9 @@ function Statement:execute()
     bind_from(self.parameters, 1)
   end
   if handle then
-    C.ms_execute(connection.db.handle, handle, total, C.MS_KEEP_ALL_ROWS)
+    C.ms_execute(connection.db.handle, handle, total, C.MS_KEEP_ALL_AS_SPELT)
   else
-    C.ms_query(connection.db.handle, self.text, #self.text, total, C.MS_KEEP_ALL_ROWS)
+    C.ms_query(connection.db.handle, self.text, #self.text, total, C.MS_KEEP_ALL_AS_SPELT)
   end
   return await(connection, self.text, self.is_single)
 end
@@ -248,13 +248,28 @@ function Driver.name()
   return setting.engine == "mysql" and "mysql" or "pgsql"
 end
 
+---@type table<smack.Connection, boolean>, table<smack.Connection, table>
+local opened, holders = {}, setmetatable({}, { __mode = "v" })
+
+--- sysbench closes a connection once the script's object for it has been collected.
+local function close_dropped()
+  for db in pairs(opened) do
+    if not holders[db] then
+      opened[db] = nil
+      db:close()
+    end
+  end
+end
+
 --- The first connection is the client's own, so that its loss is noticed and mended.
 function Driver.connect()
   make_way(nil)
+  close_dropped()
   local client = scheduler.current().client
   local db = client and not client.db.handle and client.db:open() or require("moonsmack").connect()
   local connection = { db = db, result = false, bulk = false }
   connection.rows = ResultSet.new(connection)
+  opened[db], holders[db] = true, connection
   return setmetatable(connection, Connection)
 end
 

@@ -80,7 +80,8 @@ end
 ---@type Events?
 local events
 
-local workload = { options = globals.declared_options(sysbench), groups = { threads = { connects_itself = true } } }
+local workload =
+  { options = globals.declared_options(sysbench, job.set), groups = { threads = { connects_itself = true } } }
 workload.description = "A sysbench script"
 
 function workload.connection(_, me)
