@@ -7,7 +7,6 @@
 static void hand_reply(ms_connection *connection) {
     ms_task *task = task_queue_pop(&connection->waiting);
     const struct request *request = &task->request;
-    prefetch(connection->waiting.head, sizeof *task); /* its reply is likely to be next */
     if (!request->failed) task->operation.counts[MS_ROWS] += request->rows;
     task->operation.counts[MS_LOOKUPS] += request->is_lookup;
     if (this_loop->scripts_since_ns)

@@ -69,8 +69,6 @@ static inline struct request *enqueue(ms_connection *connection, enum request_ki
     task->connection = connection;
     task->operation.counts[MS_QUERIES] += kind != REQUEST_PREPARE;
     task_queue_push(&connection->waiting, task);
-    connection->source.next_use[0] = connection->waiting.head;
-    connection->source.next_use[1] = task->operation.client;
     loop_will_send(this_loop, &connection->source);
     return &task->request;
 }

@@ -105,20 +105,7 @@ static void poll_sources(struct loop *loop) {
     loop->event_count = count > 0 ? count : 0;
 }
 
-/* With many connections their memory has left the cache by the time of each event. Asking for it
- * two events ahead lets it arrive during the system calls in between. */
-static void prefetch_ahead(const struct loop *loop) {
-    enum { CONNECTION_BYTES = 384 };
-    const struct epoll_event *next = &loop->events[loop->event_index + 1], *end = &loop->events[loop->event_count];
-    if (next + 1 < end) prefetch(next[1].data.ptr, CONNECTION_BYTES);
-    const struct source *source = next < end ? next->data.ptr : NULL;
-    if (!source) return;
-    prefetch(source->next_use[0], sizeof(ms_task));
-    prefetch(source->next_use[1], CK_MD_CACHELINE);
-}
-
 static void dispatch(struct loop *loop) {
-    prefetch_ahead(loop);
     const struct epoll_event *event = &loop->events[loop->event_index++];
     struct source *source = event->data.ptr;
     if (!source) return;

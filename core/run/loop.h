@@ -1,7 +1,6 @@
 /* One thread's event loop. It takes one ready socket at a time: reads it, runs the tasks whose
  * replies were in it, and sends what they asked for in one write. */
 #pragma once
-#include <ck_md.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 
@@ -11,8 +10,7 @@
 struct source {
     int fd;
     uint32_t watching;
-    const void *next_use[2]; /* memory that its next event will touch */
-    int64_t sent_ns;         /* when its last write had ended */
+    int64_t sent_ns; /* when its last write had ended */
     void (*on_event)(struct source *source, uint32_t events);
     void (*flush)(struct source *source);
 };
@@ -72,11 +70,6 @@ void loop_refuse_second_wait(void);
 static inline ms_task *loop_running_task(void) {
     if (this_loop->current->state != TASK_RUNNING) loop_refuse_second_wait();
     return this_loop->current;
-}
-
-static inline void prefetch(const void *memory, size_t size) {
-    for (size_t line = 0; memory && line < size; line += CK_MD_CACHELINE)
-        __builtin_prefetch((const char *)memory + line);
 }
 
 static inline void loop_make_ready(struct loop *loop, ms_task *task, enum task_state state) {

@@ -130,7 +130,6 @@ int ms_operation_next(void) {
     int64_t now_ns = loop->now_ns = clock_ns();
     if (operation->figures) finish(operation, true, now_ns);
     if (!task->resumed) return suspend_until(task, now_ns); /* it never waited: let the others run */
-    if (loop->ready.head) __builtin_prefetch(loop->ready.head->operation.steps);
     int outcome = try_to_start(task, now_ns);
     ms_team *team = operation->client->team;
     if (team_is_paced(team) && outcome != MS_SUSPENDED) team_hand_over(team, task, now_ns);
