@@ -10,14 +10,26 @@ local function load_file(opt)
   end
 end
 
-local values = {}
+local FEW, many = 6, {}
+
+-- This and send_from recur where a loop would be plainer, because LuaJIT gives up on such short loops.
+local function values(draws, index)
+  if index == #draws then
+    return draws[index]()
+  elseif index < #draws then
+    return draws[index](), values(draws, index + 1)
+  end
+end
 
 local function send(db, statement)
   local draws = statement.draws
-  for index = 1, #draws do
-    values[index] = draws[index]()
+  if #draws <= FEW then
+    return db:query(statement.sql, values(draws, 1))
   end
-  db:query(statement.sql, unpack(values, 1, #draws))
+  for index = 1, #draws do
+    many[index] = draws[index]()
+  end
+  return db:query(statement.sql, unpack(many, 1, #draws))
 end
 
 -- Throws a server's error again, with the statement's place in the user's file.
@@ -50,13 +62,17 @@ return {
   client = function(db, opt)
     load_file(opt)
     local runs, current = {}, nil
+    local function send_from(operation, index)
+      current = operation[index]
+      send(db, current)
+      if index < #operation then
+        return send_from(operation, index + 1)
+      end
+    end
     for name, operation in pairs(operations) do
       runs[name] = { weight = operation.weight }
       runs[name].run = function()
-        for index = 1, #operation do
-          current = operation[index]
-          send(db, current)
-        end
+        send_from(operation, 1)
       end
     end
     return runs, {

@@ -158,6 +158,19 @@ describe("a workload", function()
     assert.same({ "true\ttrue" }, printed { workload, "--rounds 13000" })
   end)
 
+  it("runs the statements of transactions compiled, also those that come into use later", function()
+    local body = "function(key) " .. ("db:query('SELECT ?', key) "):rep(10) .. "end"
+    local workload = cli.workload(([[return { client = function(db)
+      local calls, bytecodes, early, late = 0, 0, %s, %s
+      return function()
+        db:transaction(calls < 500 and early or late, calls)
+        calls = calls + 1
+        if calls == 1500 then debug.sethook(function() bytecodes = bytecodes + 1 end, "", 1) end
+      end, { finish = function() print("=", bytecodes / 500) end }
+    end }]]):format(body, body))
+    assert.is_true(tonumber(printed({ workload, "--rounds 2000" })[1]) < 100)
+  end)
+
   describe("with a dictionary", function()
     local function drawing(spec, file)
       local folder = process.folder()

@@ -71,7 +71,7 @@ describe("the workload", function()
       -- Name: add
       -- weight: 4
       INSERT INTO visit VALUES ({unique 10}, {file cities.csv city}, '{"a;": 1}'); -- a remark; with a '
-      SELECT {zipf 1 9}, {string 3 5}, {list a b} LIMIT {list 1 2};
+      SELECT {zipf 1 9}, {string 3 5}, {list a b}, {int 1 2}, {int 1 2}, {int 1 2} LIMIT {list 1 2};
       -- weight: 1
       SELECT * FROM visit WHERE id = {int 10 10}]]):gsub("\n", "\r\n"))).operations
     assert.same({ 50, 2 * operations.add.ok }, { operations.add.ok + operations["line 8"].ok, operations.add.queries })

@@ -198,13 +198,28 @@ end
 
 local MOST_RETRIES = 10
 
+--- LuaJIT cannot compile a use of `...` after a wait, so the usual few arguments are taken before it.
 ---@param self smack.Connection
 ---@param body function
 ---@param ... any
 ---@return any
 local function attempt(self, body, ...)
+  local count, a, b, c, d = select("#", ...), ...
   self:query "BEGIN"
-  local result = body(...)
+  local result
+  if count == 0 then
+    result = body()
+  elseif count == 1 then
+    result = body(a)
+  elseif count == 2 then
+    result = body(a, b)
+  elseif count == 3 then
+    result = body(a, b, c)
+  elseif count == 4 then
+    result = body(a, b, c, d)
+  else
+    result = body(...)
+  end
   self:query "COMMIT"
   return result
 end

@@ -234,8 +234,9 @@ function Parameter:set(value)
     value = tostring(value)
     value = #value > self.length and value:sub(1, self.length) or value
   elseif type(value) == "string" or type(value) == "number" then
-    value = tonumber(value) or script.misuse("this parameter takes a number, not %q", value)
-    value = self.is_whole and math.modf(value --[[@as number]]) or value
+    local number = tonumber(value) or script.misuse("this parameter takes a number, not %q", value) --[[@as number]]
+    local whole = number < 0 and math.ceil(number) or math.floor(number) -- math.modf is not compiled
+    value = self.is_whole and whole or number
   end
   self.cell[1] = value
 end
