@@ -81,6 +81,16 @@ return function()
     mib(run(select, "--clients 64 --time 3")) .. ", " .. mib(run(select, "--clients 64 --time 40"))
   )
 
+  local tcp = ("%s --host 127.0.0.1 --port %d --threads 1 --clients 64 --time 10"):format(
+    measure.POINT_SELECT,
+    sink.port
+  )
+  local client = cjson.decode(run(tcp).output).client
+  add(
+    "CPU outside the worker, for all counters, samples and the watchdog (64 connections, TCP, 10 s)",
+    units.percent(1 - client.workers[1].busy * 10 / client.cpu_s) .. " of the client's"
+  )
+
   local times = {}
   for index = 1, 9 do
     local line = ("TIMEFORMAT=%%R; time %s run %s --rounds 1 --quiet"):format(cli.PROGRAM, select)

@@ -11,7 +11,7 @@ the cores and does not flush to disk. Medians of %d interleaved runs of %d s. pg
 
 %s
 
-Loading, in seconds, as the median of three, and moonsmack's peak memory at a tenth of that size and at that size.
+Loading, in seconds, as the median of five, and moonsmack's peak memory at a tenth of that size and at that size.
 
 %s]]
 
@@ -31,7 +31,7 @@ end
 local function loading(rows, label, ours, small, theirs, undo)
   local our_times, their_times, usage = {}, {}, nil
   local least = measure.usage(cli.PROGRAM .. " prepare --recreate " .. small)
-  for index = 1, 3 do
+  for index = 1, 5 do
     usage = measure.usage(cli.PROGRAM .. " prepare --recreate " .. ours)
     measure.usage(undo or "true")
     our_times[index], their_times[index] = usage.seconds, measure.usage(theirs).seconds

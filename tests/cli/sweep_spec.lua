@@ -78,9 +78,21 @@ describe("a sweep", function()
       client = function() return os.time end }]]
     local flags =
       "--vary set.password=481516,hidden --vary bypass=yes,no --set dsn=mysql://u:hidden@h/d --set db_pwd=hidden"
-    local ended =
-      cli.run { "sweep", secretive, sink.flags, flags, "--repeat 1 --rounds 1 --out", out, "-- --password=hidden" }
-    cli.expect(ended, 0, "*** (2)")
+    local hook = { "--before", 'case "$MOONSMACK_SET_PASSWORD" in hidden | 481516) ;; *) false ;; esac' }
+    local function sweep(varied)
+      return cli.run {
+        "sweep",
+        secretive,
+        sink.flags,
+        varied,
+        hook,
+        "--repeat 1 --rounds 1 --out",
+        out,
+        "-- --password=hidden",
+      }
+    end
+    local ended = cli.expect(sweep(flags), 0, "*** (2)")
+    cli.expect(sweep((flags:gsub("481516", "7"))), 2, "a different plan")
     local points = cli.json(out .. "/summary.json").points
     assert.same({ 4, { ["set.password"] = "*** (1)", bypass = "no" } }, { #points, points[2].params })
     assert.is_nil(ended:output():find "=481516" or ended:output():find "hidden")

@@ -109,6 +109,10 @@ describe("when", function()
     local kill = server.engine == "mysql" and "KILL CONNECTION_ID()" or "SELECT pg_terminate_backend(pg_backend_pid())"
     assert.same({ 1, 0 }, failures "SELECT * FROM absent")
     assert.same({ 1, 1 }, failures(kill))
+    local handled = cli.workload(([[return { client = function(db)
+      local other = smack.connect(); pcall(other.query, other, %q)
+      return function() db:query "SELECT 1" end end }]]):format(kill))
+    assert.same({}, cli.record({ handled, server.flags, "--rounds 4 --reconnect-every 2" }).outages)
   end)
 
   it("an operation times out, the others go on", function()

@@ -58,8 +58,9 @@ describe("at a fixed rate", function()
   it("the rates of groups add up, and one that they cannot keep between them draws a warning", function()
     local text = [[local function client(db) return function() db:query "SELECT 1" end end
       return { groups = { a = { client = client, %s }, b = { client = client, %s } } }]]
-    local own = cli.record { cli.workload(text:format("rate = 10", "rate = 500")), server.flags, "--time 0.2s" }
-    assert.equal(510, own.config.rate)
+    local own =
+      cli.record { cli.workload(text:format("rate = 10, time = 0.4", "rate = 500, time = 0.1")), server.flags }
+    assert.same({ 510 }, { own.config.rate, (table.concat(own.warnings):find "on average") })
     local uneven = cli.workload(text:format("rounds = 1", "time = 0.5"))
     cli.record({ uneven, server.flags, "--rate 200" }, 0, "were planned on average, not 200")
   end)

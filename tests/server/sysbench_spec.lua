@@ -156,6 +156,11 @@ describe("moonsmack sysbench #theirs", function()
     ours("oltp_read_only --table-size=many run", 2, 'moonsmack: --table_size: "many" is not a number')
     ours("oltp_read_only --threads 4 run", 2, "write --threads=VALUE")
     ours(script "function event()\n sb_rand_uniform(1) end" .. " run", 1, "script.lua:2: bad argument")
+    cli.expect(
+      cli.run { "sweep oltp_read_only --reload-each-run --out", process.folder(), server.flags },
+      2,
+      "needs --recreate"
+    )
     ours("oltp_read_only prepar", 2, 'did you mean "prepare"')
     ours(
       script "function event() db_connect():vacuum() end" .. " run",

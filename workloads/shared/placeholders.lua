@@ -21,11 +21,11 @@ end
 
 function makers.file(folder, name, field, delimiter)
   local path = tostring(name):find "^/" and name or folder .. tostring(name)
-  return drawing(smack.dictionary { file = path, field = field, delimiter = delimiter })
+  return drawing(smack.dictionary { file = path, field = tonumber(field) or field, delimiter = delimiter })
 end
 
 function makers.unique(_, start)
-  local numbers = smack.dictionary { template = "%d", order = "unique", start = start }
+  local numbers = smack.dictionary { template = "%d", order = "unique", start = tonumber(start) or start }
   return function()
     return tonumber(numbers:next())
   end
@@ -45,7 +45,7 @@ end
 -- A word is a number only if it would be written back the same, so that 007 stays text.
 local function plain_word(word)
   word = word:gsub("(.),$", "%1")
-  return tostring(tonumber(word)) == word and tonumber(word) or word
+  return word:find "%d" and tostring(tonumber(word)) == word and tonumber(word) or word
 end
 
 local function quoted(quote)

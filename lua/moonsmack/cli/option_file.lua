@@ -45,9 +45,8 @@ end
 ---@param place table
 ---@param depth integer
 local function read_into(path, place, depth)
-  local number, group = 0, nil
-  for raw in (files.as_text(files.read(path, LIMIT_MIB), path):gsub("\r\n?", "\n") .. "\n"):gmatch "([^\n]*)\n" do
-    number = number + 1
+  local group
+  for number, raw in ipairs(files.lines(path, LIMIT_MIB)) do
     local line = raw:match "^%s*(.*%S)" or ""
     local directive, included = line:match "^!(include%a*)%s+(.+)$"
     local key, rest = line:match "^([%w_.-]+)%s*(.*)$"
@@ -68,7 +67,9 @@ local function read_into(path, place, depth)
       if group == "moonsmack" and not (KEYS[key:gsub("%-", "_")] or key:find "^ssl") then
         problem.usage('%s:%d: no setting "%s"%s', path, number, key, names.hint(key, KEYS))
       end
-      apply(GROUPS[group] and place or {}, key:lower():gsub("%-", "_"):gsub("^loose_", ""), value and unquoted(value))
+      if GROUPS[group] then
+        apply(place, key:lower():gsub("%-", "_"):gsub("^loose_", ""), value and unquoted(value))
+      end
     elseif line:find "^[^#;]" then
       problem.usage("%s:%d: expected %s", path, number, group and "name=value" or "a group such as [client]")
     end

@@ -115,7 +115,7 @@ local function points_of(arguments, axes, repeats)
       labels[axis] = labels[axis] or labels_of(axis)
       params[axis.key] = labels[axis][values[axis.key]]
     end
-    points[index] = { job = job_of(arguments, values, read), params = params }
+    points[index] = { job = job_of(arguments, values, read), values = values, params = params }
   end
   return points
 end
@@ -125,16 +125,17 @@ end
 ---@param points SweepPoint[]
 ---@return table<string, string>
 local function plan_of(arguments, points)
-  local parts, params, texts = {}, {}, {}
+  local parts, values, texts = {}, {}, {}
   for name, value in pairs(arguments) do
     if not NOT_IN_PLAN[name] then
       parts["--" .. name:gsub("_", "-")] = json.encode(name == "target" and without_password(value) or value)
     end
   end
   for index, point in ipairs(points) do
-    params[index], texts[point.job.file.text] = point.params, true
+    values[index] = maps.merged(point.values, { target = point.params.target }) -- whose password may change
+    texts[point.job.file.text] = true
   end
-  parts["--vary"] = json.encode(params)
+  parts["--vary"] = json.encode(values)
   parts["the workload's text"] = table.concat(maps.keys(texts))
   return parts
 end

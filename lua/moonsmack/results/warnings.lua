@@ -60,10 +60,11 @@ end
 
 --- A phase keeps the share of the rate that it had when it started.
 ---@param result Record
+---@param shares_rate boolean
 ---@return string?
-local function uneven_phases(result)
+local function uneven_phases(result, shares_rate)
   local rate, planned = result.config.rate, 0
-  if not rate or #result.phases < 2 or (result.duration_s or 0) == 0 then
+  if not (rate and shares_rate) or #result.phases < 2 or (result.duration_s or 0) == 0 then
     return nil
   end
   for _, phase in ipairs(result.phases) do
@@ -106,12 +107,14 @@ end
 
 ---@param result Record
 ---@param tallies table<string, Tally>
+---@param shares_rate boolean no phase had a rate of its own
 ---@return string[]
-function warnings.find(result, tallies)
+function warnings.find(result, tallies, shares_rate)
   local found = {}
-  for _, rule in ipairs { pause, unsent, uneven_phases, late, lag, loop_delay, timed_out, nothing_worked } do
+  for _, rule in ipairs { pause, unsent, late, lag, loop_delay, timed_out, nothing_worked } do
     found[#found + 1] = rule(result)
   end
+  found[#found + 1] = uneven_phases(result, shares_rate)
   for _, name in ipairs(maps.keys(tallies)) do
     local figures = result.operations[name]
     if figures.ok > 0 and figures.rows == 0 and (tallies[name].lookups or 0) > 0 then

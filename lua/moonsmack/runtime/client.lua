@@ -30,6 +30,7 @@ Client.__index = Client
 local FIRST_BACK_OFF_S, LONGEST_BACK_OFF_S = 0.01, 0.25
 local LONGEST_UNTIMED_OUTAGE_S = 60
 local SHORTEST_OUTAGE_AFTER_TIMEOUT_S = 0.25
+local HUNG_UP = "the server closed the connection"
 
 ---@param team Team
 ---@param id integer
@@ -120,26 +121,14 @@ function Client:clean_up_after(failure)
   for extra in pairs(self.extras) do
     used = C.ms_connection_was_last_used(extra.handle) and extra or used
   end
-  if script.is_database_error(failure) and failure.lost and not self.loss then
-    local started = C.ms_operation_started(scheduler.current().handle)
-    self.loss = { cause = failure.message, timed_out_since = failure.code == "timeout" and started or nil }
-  end
   used:roll_back()
   self.db:roll_back()
-  if self:has_lost_a_connection() then
+  if (used:is_lost() or self.db:is_lost()) and not self.loss then
+    local lost = script.is_database_error(failure) and failure.lost and failure or {}
+    local started = C.ms_operation_started(scheduler.current().handle)
+    self.loss = { cause = lost.message or HUNG_UP, timed_out_since = lost.code == "timeout" and started or nil }
     C.ms_client_connected(self.handle, self.db.handle, 0)
-  else
-    self.loss = nil -- a login failed, and nothing was lost
   end
-end
-
----@return boolean
-function Client:has_lost_a_connection()
-  local lost = self.db:is_lost()
-  for extra in pairs(self.extras) do
-    lost = lost or extra:is_lost()
-  end
-  return lost
 end
 
 --- Ends the running operation as failed, and the run too unless such errors are to be passed over.
@@ -237,7 +226,7 @@ end
 ---@return boolean can_go_on
 function Client:renew()
   local team, began = self.team, C.ms_now()
-  local loss = self:has_lost_a_connection() and (self.loss or { cause = "the server closed the connection" })
+  local loss = self.loss or self.db:is_lost() and { cause = HUNG_UP }
   if loss and team.settings.on_error == "stop" then
     team:fail { status = problem.FAILED, message = ("client %d: %s"):format(self.me.id, loss.cause) }
     return false

@@ -64,19 +64,19 @@ end
 ---@param team Team
 ---@param now number
 local function abandon_stuck(team, now)
-  local stuck, longest, operations = {}, 0, 0
+  local stuck, longest, what = {}, 0, "logins"
   for _, client in ipairs(team.clients) do
     for task in pairs(client.tasks) do
       local started = C.ms_operation_started(task.handle)
-      operations = operations + (started >= 0 and 1 or 0)
+      what = started >= 0 and "operations" or what
       started = started >= 0 and started or client.busy_since
       if started then
-        stuck[#stuck + 1], longest = task, math.max(longest, now - started)
+        table.insert(stuck, task)
+        longest = math.max(longest, now - started)
       end
     end
   end
   if #stuck > 0 then
-    local what = operations > 0 and units.plural(operations, "operation") or units.plural(#stuck, "login")
     local message = "%s had no answer when the run ended, after up to %s; the server is frozen, or the work too long"
       .. " (--timeout sets how long to wait)"
     team:fail { status = problem.FAILED, message = message:format(what, units.seconds(longest)) }

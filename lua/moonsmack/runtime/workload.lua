@@ -109,8 +109,8 @@ local function read_groups(hooks)
   end
   for name, group in pairs(groups) do
     local leader = groups[group.follows]
-    if group.follows and (not leader or leader.follows) then
-      shape.refuse("follows", 'group "%s" must follow a group that exists, and follows none itself', name)
+    if group.follows and (not leader or leader.follows or not hooks.main) then
+      shape.refuse("follows", 'group "%s" can only follow one that follows none, and needs "main" to start it', name)
     end
   end
   return groups

@@ -112,6 +112,11 @@ function Supervisor:check(job)
   if not description.address then
     job.where = with_implied_sandbox(job.where, description.engine)
   end
+  if job.reload == "marked" and job.where.sandbox then
+    job.reload = "all"
+  elseif job.reload == "marked" and job.file.sysbench then
+    problem.usage "a sysbench script's tables could be anyone's, so --reload-each-run needs --recreate too"
+  end
   if job.where.sandbox and mpi.size > 1 then
     problem.usage "several ranks cannot share a sandbox, which is private to one host; name a server with --target"
   end

@@ -70,7 +70,11 @@ function outcome.record(job, description, gates, run, started_at)
   result.config = config_of(job, description, run, result.server.transport)
   resources.add_to(result, run)
   result.thresholds = thresholds.judge(gates, result)
-  result.warnings = warnings.find(result, tallies)
+  local shares_rate = true
+  for _, phase in ipairs(run.ledger.phases) do
+    shares_rate = shares_rate and phase.plan.shares_rate
+  end
+  result.warnings = warnings.find(result, tallies, shares_rate)
   for _, text in ipairs(thresholds.unmatched(gates, result)) do
     table.insert(result.warnings, text)
   end

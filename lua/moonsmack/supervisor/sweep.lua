@@ -2,7 +2,6 @@
 local C = require "moonsmack.core"
 local Supervisor = require "moonsmack.supervisor"
 local files = require "moonsmack.support.files"
-local maps = require "moonsmack.support.maps"
 local points = require "moonsmack.results.points"
 local problem = require "moonsmack.support.problem"
 local record = require "moonsmack.results.record"
@@ -13,6 +12,7 @@ local units = require "moonsmack.support.units"
 
 ---@class SweepPoint
 ---@field job Job
+---@field values table<string, string> as given
 ---@field params table<string, any> as shown, so with no password
 ---@field checked? CheckedJob
 ---@field fault? Problem why it cannot run
@@ -65,6 +65,24 @@ function Sweep:check()
   end
 end
 
+---@param point SweepPoint
+---@param turn Turn
+---@return table<string, string>
+function Sweep:variables_of(point, turn)
+  local variables = { MOONSMACK_REPEAT = tostring(turn["repeat"]), MOONSMACK_SEED = ("%.0f"):format(turn.seed) }
+  for key, value in pairs(point.values) do
+    variables["MOONSMACK_" .. key:upper():gsub("[^%w]", "_")] = value
+  end
+  local engine = point.checked.job.where.sandbox
+  if engine then
+    variables.MOONSMACK_SANDBOX_SOCKET = self.supervisor:sandbox(engine).address.socket
+  end
+  if engine == "postgres" then
+    variables.PGPASSFILE = files.folder_of(variables.MOONSMACK_SANDBOX_SOCKET) .. "/pgpass"
+  end
+  return variables
+end
+
 --- Runs --before or --after, with the point's values in its environment. Returns why it failed.
 ---@param which "before"|"after"
 ---@param point SweepPoint
@@ -74,21 +92,12 @@ function Sweep:run_hook(which, point, turn)
   if not (self[which] and point.checked) then
     return nil
   end
-  local engine, exports = point.checked.job.where.sandbox, {}
-  local values = { ["repeat"] = turn["repeat"], seed = ("%.0f"):format(turn.seed) }
-  values.result = which == "after" and self.folder:run_path(turn) or nil
-  values.sandbox_socket = engine and self.supervisor:sandbox(engine).address.socket
-  local function export(name, value)
-    table.insert(exports, ("export %s=%s\n"):format(name, shell.quote(tostring(value))))
-  end
-  for key, value in pairs(maps.merged(values, point.params)) do
-    export("MOONSMACK_" .. key:upper():gsub("[^%w]", "_"), value)
-  end
-  if engine == "postgres" then
-    export("PGPASSFILE", files.folder_of(values.sandbox_socket) .. "/pgpass")
+  local variables = self:variables_of(point, turn)
+  if which == "after" then
+    variables.MOONSMACK_RESULT = self.folder:run_path(turn)
   end
   self.progress:clear()
-  local status = os.execute(("%sexec sh -c %s >&2"):format(table.concat(exports), shell.quote(self[which])))
+  local status = shell.run(self[which], variables)
   if status == signals.INT or C.ms_interrupted() then
     problem.raise(problem.INTERRUPTED, "interrupted")
   end

@@ -92,6 +92,18 @@ function files.as_text(text, name)
   return (text:gsub("^\239\187\191", ""))
 end
 
+--- The lines of a small text file, whichever way they end.
+---@param path string
+---@param limit_mib integer
+---@return string[]
+function files.lines(path, limit_mib)
+  local text, lines = files.as_text(files.read(path, limit_mib), path):gsub("\r\n?", "\n") .. "\n", {}
+  for line in text:gmatch "([^\n]*)\n" do
+    lines[#lines + 1] = line
+  end
+  return lines
+end
+
 --- A name beside `path`, from which a finished file can be renamed into place.
 ---@param path string
 ---@return string

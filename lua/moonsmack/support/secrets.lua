@@ -8,21 +8,31 @@ local secrets = { MASK = "***" }
 ---@param name string
 ---@return boolean
 local function is_secret(name)
-  name = name:lower():gsub("bypass", "")
-  return (name:find "passw" or name:find "pass$" or name:find "pwd" or name:find "secret") ~= nil
+  name = name:lower()
+  return (name:find "passw" or name:find "%f[%a]d?b?pass$" or name:find "pwd" or name:find "secret") ~= nil
 end
 
---- The first and last byte of each password in one of a command's words.
+--- The first and last byte of each password in one of a command's words, in order. They may overlap.
 ---@param word string
 ---@param previous string the word before it
 ---@return integer[][]
 local function spans_in(word, previous)
   local follows_flag = previous == "-p" or previous:find "^%-%-[%w_-]+$" and is_secret(previous)
-  local first = follows_flag and word:find "^[^-]" or word:match "^%-p()"
-  for name, value_at in word:gmatch "([%w_.-]+)=()" do
-    first = first or is_secret(name) and not word:find "://" and value_at
+  local first = follows_flag and word:find "^[^-]" or word:match "^%-p()."
+  if first then
+    return { { first, #word } }
   end
-  return first and { { first, #word } } or url.password_spans(word)
+  local spans = url.password_spans(word)
+  for name_at, name, value_at in word:gmatch "()([%w_.-]+)=()" do
+    local is_whole_word = name_at == 1 or word:sub(1, name_at - 1):find "^%-%-[%w-]+=$" -- not one of a list's items
+    if is_secret(name) then
+      table.insert(spans, { value_at, is_whole_word and #word or (word:find("[%s&;]", value_at) or #word + 1) - 1 })
+    end
+  end
+  table.sort(spans, function(a, b)
+    return a[1] < b[1]
+  end)
+  return spans
 end
 
 ---@param argv string[] from index 0
@@ -38,11 +48,14 @@ end
 ---@param previous? string
 ---@return string
 local function masked(word, previous)
-  local spans = spans_in(word, previous or "")
-  for index = #spans, 1, -1 do
-    word = word:sub(1, spans[index][1] - 1) .. secrets.MASK .. word:sub(spans[index][2] + 1)
+  local parts, covered = {}, 0
+  for _, span in ipairs(spans_in(word, previous or "")) do
+    if span[1] > covered then
+      table.insert(parts, word:sub(covered + 1, span[1] - 1) .. secrets.MASK)
+    end
+    covered = math.max(covered, span[2])
   end
-  return word
+  return table.concat(parts) .. word:sub(covered + 1)
 end
 
 ---@param words string[]

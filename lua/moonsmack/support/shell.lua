@@ -1,4 +1,5 @@
 -- Other programs: finding them, and passing them text that stays text.
+local C = require "moonsmack.core"
 local files = require "moonsmack.support.files"
 
 local shell = {}
@@ -7,6 +8,23 @@ local shell = {}
 ---@return string
 function shell.quote(word)
   return word:find "^[%w_@%%+=:,./-]+$" and word or "'" .. word:gsub("'", "'\\''") .. "'"
+end
+
+--- Runs a user's command, with its output on stderr. The variables never show in `ps`.
+---@param command string
+---@param variables table<string, string> for its environment
+---@return any status as wait() gives it
+function shell.run(command, variables)
+  local before = {}
+  for name, value in pairs(variables) do
+    before[name] = os.getenv(name)
+    C.ms_set_environment(name, value)
+  end
+  local status = os.execute(("exec sh -c %s >&2"):format(shell.quote(command)))
+  for name in pairs(variables) do
+    C.ms_set_environment(name, before[name])
+  end
+  return status
 end
 
 --- Looks along PATH, and then in `more`.

@@ -100,9 +100,8 @@ end
 ---@param path string
 ---@return table<string, string>
 local function read_config_file(path)
-  local given, number = {}, 0
-  for line in (files.as_text(files.read(path, 1), path) .. "\n"):gmatch "([^\n]*)\n" do
-    number = number + 1
+  local given = {}
+  for number, line in ipairs(files.lines(path, 1)) do
     local name, value = line:match "^%s*([%w_-]+)%s*=%s*(.-)%s*$"
     if name then
       name = name:gsub("%-", "_")

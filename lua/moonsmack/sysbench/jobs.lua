@@ -85,7 +85,7 @@ function jobs.load_tables(supervisor, checked)
   local owner = job.where.sandbox and supervisor:sandbox(job.where.sandbox) or job.reload and supervisor
   local key = json.encode { job.file.text, job.set, job.settings.clients, checked.description.address }
   local last = owner and loaded[owner] or { checked = checked }
-  if not owner or last.key == key and (job.reload or "stale") == "stale" then
+  if not owner or last.key == key and job.reload ~= "all" then
     return
   end
   pcall(supervisor.perform, supervisor, last.checked, "cleanup") -- there may be nothing to drop
