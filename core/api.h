@@ -37,6 +37,7 @@ int ms_file_kind(const char *path);
 const char *ms_real_path(const char *path); /* valid until this thread's next call */
 bool ms_make_folder(const char *path);
 bool ms_make_private_folder(char *template_path);
+bool ms_lock_file(const char *path); /* until this process ends; false only if another holds it */
 bool ms_remove_tree(const char *path);
 bool ms_write_durably(const char *path, const char *bytes, size_t length);
 const char *ms_list_folder(const char *path, size_t *length); /* names, each ended by NUL */

@@ -1,6 +1,7 @@
 /* The file operations that Lua's io library lacks. */
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
@@ -26,6 +27,11 @@ const char *ms_real_path(const char *path) {
 bool ms_make_folder(const char *path) { return mkdir(path, 0777) == 0 || errno == EEXIST; }
 
 bool ms_make_private_folder(char *template_path) { return mkdtemp(template_path) != NULL; }
+
+bool ms_lock_file(const char *path) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    return fd < 0 || lockf(fd, F_TLOCK, 0) == 0 || (errno != EACCES && errno != EAGAIN);
+}
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
     (void)status, (void)type, (void)walk;

@@ -107,6 +107,20 @@ describe("a sweep", function()
     cli.expect(start("--vary pause=1,soon"):wait(), 2, "not a number")
     assert.is_false(files.exists(out))
     cli.expect(start("--repeat 1 --rounds 1 --before false"):wait(), 1, "the --before command failed")
+    out = process.folder()
+    for _ = 1, 2 do -- also when it only resumes
+      cli.expect(start("--repeat 1 --rounds 1 --after false"):wait(), 1, "the --after command failed 1 time")
+    end
+  end)
+
+  it("has its folder to itself, and is not resumed with other SQL", function()
+    local file = process.write(process.folder() .. "/q.sql", "SELECT 1;")
+    local words = { "sweep sql --repeat 2 --time 60s --set file=" .. file, sink.flags, "--out", out }
+    local first = cli.start(words):await "Plan:"
+    cli.expect(cli.run(words), 2, "another moonsmack is writing")
+    first:signal(signals.KILL):wait()
+    process.write(file, "SELECT 2;")
+    cli.expect(cli.run(words), 2, "it differs in the workload's text")
   end)
 
   it("feeds compare, which gates only on enough evidence", function()
@@ -130,6 +144,9 @@ describe("a sweep", function()
     cli.expect(cli.run { "compare", out, out, "--fail-on-regression 0%" }, 0, "no clear difference")
     cli.expect(cli.run { "compare", out, slow .. "/1.json --json", slow .. "/1.json" }, 2, "give --json another name")
     cli.expect(cli.run { "compare", out, few, "--fail-on-regression 5%" }, 2, "fewer than 3 repeats")
+    os.remove(out .. "/runs/point0002-run04.json")
+    cli.expect(cli.run { "compare", slow, out, "--fail-on-regression 5%" }, 2, "only 7 of the sweep's 8 runs are done")
+    cli.expect(cli.run { "report", out }, 0, "Unfinished: only 7")
   end)
 
   it("names a result file that is cut off, foreign, damaged or too new", function()
@@ -161,7 +178,9 @@ describe("capacity", function()
     local ended = cli.expect(cli.run { "capacity", slow, flags, "--threshold p50<60ms --out", out }, 0, "MISSED")
     local answer = ended.stdout:match "Capacity: [%d.]+ operations"
     cli.expect(cli.run { "report", out, "--html", out .. "/again.html --format text" }, 0, answer, "MISSED")
-    assert.matches(answer, process.read(out .. "/again.html"), 1, true)
+    assert.matches(answer .. ".*MISSED", process.read(out .. "/again.html"))
+    cli.expect(cli.run { "report", path }, 2, "the answer of capacity")
+    cli.expect(cli.run { "capacity", slow, flags, "--threshold rnu.p50<60ms" }, 2, 'did you mean "run"')
     assert.is_true(cli.json(path).rate > 40 and cli.json(path).rate < 150)
     local burner = cli.operation "db:query 'x' local t = smack.now() repeat until smack.now() - t > 0.005"
     cli.expect(

@@ -16,7 +16,11 @@ describe("logging in", function()
     assert.is_true(cli.record({ workload, as(login), ca .. "/ca.pem" }).server.tls)
     cli.record({ workload, as(login), ca .. "/stranger.pem" }, 1, "cannot connect")
     cli.record({ workload, as(login, "[::1]"), ca .. "/ca.pem" }, 1, "cannot connect")
-    cli.record({ workload, as(login), "--tls verify" }, 1, "cannot connect")
+    cli.record(
+      { workload, as(login), "--tls verify" },
+      1,
+      server.engine == "mysql" and "with --tls-ca" or "cannot connect"
+    )
     cli.record { workload, as(login), "--tls required --tls-ca " .. certificates .. "/ca.pem" }
   end)
 

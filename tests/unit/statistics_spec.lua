@@ -66,6 +66,22 @@ describe("statistics", function()
     assert.equal(1, comparison.find_regressions(comparison.of(side(2), side(2, 0.004)).points, 0.05))
   end)
 
+  it("do not take failing fast for being fast", function()
+    local function side(per_s, failed)
+      local records = {}
+      for index = 1, 3 do
+        records[index] = made_up.record({}, per_s + index, made_up.repeated(0.001, 100))
+        records[index].total.failed = failed + index % 2
+      end
+      return records
+    end
+    local matches = comparison.of(side(100, 0), side(240, 100)).points
+    assert.same(
+      { 1, "ok_share", true },
+      { comparison.find_regressions(matches, 0.05), matches[2].metric, matches[2].regression }
+    )
+  end)
+
   it("match points by what differs, and warn of the rest", function()
     local result = comparison.of(noisy(2, 3, 1, "off"), noisy(3, 3, 1, "required"))
     assert.same({ "only B has clients=3", "the set-ups differ in tls: off in A, required in B" }, result.warnings)

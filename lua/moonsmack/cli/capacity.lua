@@ -11,6 +11,7 @@ local problem = require "moonsmack.support.problem"
 local rate_search = require "moonsmack.supervisor.rate_search"
 local record = require "moonsmack.results.record"
 local terminal = require "moonsmack.results.terminal"
+local thresholds = require "moonsmack.results.thresholds"
 local units = require "moonsmack.support.units"
 
 local command = { more_help = require("moonsmack.cli.run").more_help }
@@ -53,11 +54,11 @@ end
 local function find(supervisor, job, repeats, keep)
   local checked = supervisor:check(job)
   local progress = supervisor.observer --[[@as Progress]]
-  local thresholds, steps, missed_runs = {}, {}, {}
+  local expressions, steps, missed_runs = {}, {}, {}
   for index, gate in ipairs(checked.gates) do
-    thresholds[index] = gate.expression
+    expressions[index] = gate.expression
   end
-  if #thresholds == 0 then
+  if #expressions == 0 then
     problem.usage "capacity needs something to hold, such as --threshold 'p99 < 5ms'"
   end
 
@@ -75,7 +76,11 @@ local function find(supervisor, job, repeats, keep)
   end
 
   progress.prefix = "unpaced  "
-  local unpaced = run_at(supervisor, checked).total.per_s or 0
+  local first = run_at(supervisor, checked)
+  local unpaced, typo = first.total.per_s or 0, thresholds.unmatched(checked.gates, first)[1]
+  if typo then
+    problem.usage("%s", typo)
+  end
   progress:notice { text = ("Unpaced: %s per s"):format(units.figure(unpaced)) }
   local limits = { unpaced = unpaced, lowest = FEWEST_OPERATIONS / job.given.time, highest = job.given.rate or 1e9 }
   local rate, missed = rate_search.highest(holds, limits, repeats)
@@ -90,7 +95,7 @@ local function find(supervisor, job, repeats, keep)
     unpaced_per_s = unpaced,
     limited_by = limited_by,
     reason = reason,
-    thresholds = thresholds,
+    thresholds = expressions,
     steps = steps,
   }
 end
@@ -128,7 +133,7 @@ function command.main(arguments)
   local content = { capacity.curve(answer), capacity.headline(answer) }
   if folder then
     files.replace(folder:file "capacity.json", encode())
-    folder:summarise(records, capacity.headline(answer))
+    folder:summarise(records, answer)
     table.insert(content, { title = "Report", lines = { "Report: " .. folder:file "report.html" } })
   end
   output:show(terminal.sections(content))

@@ -3,6 +3,7 @@ local JsonOutput = require "moonsmack.cli.json_output"
 local Progress = require "moonsmack.cli.progress"
 local comparison = require "moonsmack.results.comparison"
 local json = require "moonsmack.results.json"
+local points = require "moonsmack.results.points"
 local problem = require "moonsmack.support.problem"
 local store = require "moonsmack.results.store"
 local terminal = require "moonsmack.results.terminal"
@@ -29,16 +30,22 @@ function compare.declare(parser)
   parser:option("--json", "Write the comparison here; - is stdout."):argname "FILE"
 end
 
+local FIGURES = {
+  per_s = { name = "per s", show = units.figure },
+  p99 = { name = "p99", show = units.latency },
+  ok_share = { name = "ok", show = units.percent },
+}
+
 ---@param matches Match[]
 ---@return Section
 local function table_of(matches)
   local rows = { { "point", "finding", "figure", "A", "B", "runs" } }
   for index, each in ipairs(matches) do
-    local show = each.metric == "p99" and units.latency or units.figure
+    local show = FIGURES[each.metric].show
     rows[index + 1] = {
       each.label,
       each.text .. (each.regression and "  REGRESSION" or ""),
-      each.metric == "p99" and "p99" or "per s",
+      FIGURES[each.metric].name,
       show(each.a.mean),
       show(each.b.mean),
       ("%d, %d"):format(each.a.runs, each.b.runs),
@@ -48,11 +55,12 @@ local function table_of(matches)
 end
 
 ---@param matches Match[]
----@return Match? one with too few runs to be judged
-local function too_few(matches)
+---@return string? refusal if a point cannot be judged
+local function too_few_runs(matches)
   for _, each in ipairs(matches) do
     if math.min(each.a.runs, each.b.runs) < comparison.LEAST_REPEATS then
-      return each
+      local text = "cannot judge a regression on fewer than %d repeats a side; %s has %d and %d"
+      return text:format(comparison.LEAST_REPEATS, each.label, each.a.runs, each.b.runs)
     end
   end
 end
@@ -66,14 +74,15 @@ function compare.main(arguments)
     problem.usage('--fail-on-regression takes a percentage such as 5%%, not "%s"', margin)
   end
   local output = JsonOutput.open(arguments.json, { arguments.a, arguments.b })
-  local result = comparison.of(store.read(arguments.a), (store.read(arguments.b)))
+  local a, b = store.read(arguments.a), store.read(arguments.b)
+  local result = comparison.of(a, b)
   for _, text in ipairs(result.warnings) do
     Progress.new(true):warning { text = text }
   end
   if #result.points == 0 then
     problem.usage("%s and %s have no point in common", arguments.a, arguments.b)
   end
-  local unfit = percent and too_few(result.points)
+  local unfit = percent and too_few_runs(result.points)
   local regressions = percent and not unfit and comparison.find_regressions(result.points, percent / 100) or 0
   for _, each in ipairs(result.points) do
     each.error, each.freedom = nil, nil
@@ -83,10 +92,14 @@ function compare.main(arguments)
     return json.encode(result, SCHEMA)
   end)
   if unfit then
-    local text = "cannot judge a regression on fewer than %d repeats a side; %s has %d and %d"
-    problem.usage(text, comparison.LEAST_REPEATS, unfit.label, unfit.a.runs, unfit.b.runs)
+    problem.usage("%s", unfit)
   elseif regressions > 0 then
     problem.raise(problem.GATE, ("B is more than %s worse in %s"):format(margin, units.plural(regressions, "figure")))
+  end
+  for path, records in pairs { [arguments.a] = a, [arguments.b] = b } do
+    if percent and store.is_sweep(path) and points.unfinished(records) then
+      problem.usage("cannot rule a regression out: in %s, %s", path, points.unfinished(records))
+    end
   end
   return problem.OK
 end

@@ -62,8 +62,7 @@ end
 ---@return Renderers
 local function folder_renderers(records, answer)
   local result, grouped = summary.of(records)
-  local headline = answer and capacity.headline(answer)
-  local content = answer and { capacity.curve(answer), headline } or sections.of_summary(result)
+  local content = answer and { capacity.curve(answer), capacity.headline(answer) } or sections.of_summary(result)
   local render = text_renderers(content, records)
   function render.csv()
     return csv.of_summary(result)
@@ -72,7 +71,7 @@ local function folder_renderers(records, answer)
     return json.encode(result, summary.SCHEMA)
   end
   function render.html()
-    return html.of_summary(result, grouped, records, headline)
+    return html.of_summary(result, grouped, records, answer)
   end
   return render
 end

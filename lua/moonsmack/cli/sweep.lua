@@ -7,6 +7,7 @@ local grid = require "moonsmack.supervisor.grid"
 local job_options = require "moonsmack.cli.job_options"
 local json = require "moonsmack.results.json"
 local maps = require "moonsmack.support.maps"
+local mpi = require "moonsmack.supervisor.mpi"
 local problem = require "moonsmack.support.problem"
 local secrets = require "moonsmack.support.secrets"
 local sections = require "moonsmack.results.sections"
@@ -76,7 +77,11 @@ local function job_of(arguments, values, read)
     local name = key:gsub("%-", "_")
     local option = job_options.BY_NAME[name]
     if FIXED[name] then
-      problem.usage("%s cannot be varied", key)
+      problem.usage(
+        "%s cannot be varied%s",
+        key,
+        name == "sandbox_option" and "; change the server with --before" or ""
+      )
     elseif not (option or name == "workload") then
       hook_only[key] = (arguments.before or arguments.after) ~= nil
       table.insert(own.set, key:gsub("^set%.", "") .. "=" .. text)
@@ -133,10 +138,11 @@ local function plan_of(arguments, points)
   end
   for index, point in ipairs(points) do
     values[index] = maps.merged(point.values, { target = point.params.target }) -- whose password may change
-    texts[point.job.file.text] = true
+    texts[point.job.file.text .. (point.checked and point.checked.description.inputs_sha256 or "")] = true
   end
   parts["--vary"] = json.encode(values)
   parts["the workload's text"] = table.concat(maps.keys(texts))
+  parts["the number of ranks"] = tostring(mpi.size)
   return parts
 end
 
@@ -145,7 +151,7 @@ end
 local function status_of(summary)
   local status = problem.OK
   for _, point in ipairs(summary.points) do
-    if point.status ~= "ok" then
+    if point.status ~= "ok" or point.failed_after_commands > 0 then
       return problem.FAILED
     end
     status = point.thresholds_passed == false and problem.GATE or status
@@ -174,6 +180,7 @@ function sweep.main(arguments)
     folder = folder,
     keys = keys,
     points = points,
+    planned_runs = #points * repeats,
     before = arguments.before,
     after = arguments.after,
   }
@@ -193,9 +200,13 @@ function sweep.main(arguments)
     end
     problem.raise(problem.INTERRUPTED, "interrupted; the same command resumes the sweep")
   end
-  local summary = folder:summarise((store.read(folder.path)))
+  local readable, records = pcall(store.read, folder.path)
+  if not readable then
+    problem.usage("%s\nDelete that file, and the same command makes its run again.", tostring(records))
+  end
+  local summary = folder:summarise(records)
   io.stdout:write(terminal.sections(sections.of_summary(summary)), "\nReport: ", folder:file "report.html", "\n")
-  return work.hook_failed and problem.FAILED or status_of(summary)
+  return status_of(summary)
 end
 
 return sweep

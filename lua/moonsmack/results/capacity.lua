@@ -110,9 +110,8 @@ end
 --- Latency against load.
 ---@param answer Capacity
 ---@return Section
-function capacity.curve(answer)
-  local bar = bar_scale(answer.steps)
-  local rows = { { "", "rate", "achieved", "p50", "p99", "unsent", "p99, on a log scale " } }
+function capacity.steps(answer)
+  local rows = { { "", "rate", "achieved", "p50", "p99", "unsent" } }
   for index, step in ipairs(answer.steps) do
     local latency = step.latency_us or {}
     rows[index + 1] = {
@@ -122,10 +121,21 @@ function capacity.curve(answer)
       units.latency(latency.p50),
       units.latency(latency.p99),
       units.count(step.unsent),
-      bar(latency.p99),
     }
   end
-  return { title = "Curve", rows = rows }
+  return { title = "Steps", rows = rows }
+end
+
+--- The same with a bar for each step, where there is no chart.
+---@param answer Capacity
+---@return Section
+function capacity.curve(answer)
+  local section, bar = capacity.steps(answer), bar_scale(answer.steps)
+  table.insert(section.rows[1], "p99, on a log scale ")
+  for index, step in ipairs(answer.steps) do
+    table.insert(section.rows[index + 1], bar(step.latency_us and step.latency_us.p99))
+  end
+  return section
 end
 
 ---@param answer Capacity

@@ -8,7 +8,7 @@ local units = require "moonsmack.support.units"
 ---@class Match: Ratio
 ---@field params table<string, any>
 ---@field label string
----@field metric "per_s"|"p99"
+---@field metric Metric
 ---@field a { runs: integer, mean: number? }
 ---@field b { runs: integer, mean: number? }
 ---@field text string
@@ -28,6 +28,8 @@ local function all_that_matters(result)
   values["the server's version"], values["the workload's text"] = result.server.version, values.workload_sha256
   keys[#keys + 1] = "the server's version"
   keys[#keys + 1] = "the workload's text"
+  values["the workload's other text"] = values.inputs_sha256
+  keys[#keys + 1] = "the workload's other text"
   return values, keys
 end
 
@@ -50,7 +52,7 @@ end
 ---@param a Point
 ---@param b Point
 ---@param label string
----@param metric "per_s"|"p99"
+---@param metric Metric
 ---@return Match
 local function match(a, b, label, metric)
   local before, after = points.values(a, metric), points.values(b, metric)
@@ -93,6 +95,11 @@ function comparison.of(a, b)
   end
   for _, point in pairs(unmatched) do
     warnings["only B has " .. points.label(point.params, keys)] = true
+  end
+  for side, records in pairs { A = a, B = b } do
+    if points.unfinished(records) then
+      warnings[("in %s, %s"):format(side, points.unfinished(records))] = true
+    end
   end
   statistics.judge(matches)
   for _, each in ipairs(matches) do

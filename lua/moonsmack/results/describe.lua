@@ -211,9 +211,12 @@ function describe.details(result)
   add("Server", result.server.cpu_us_per_query and units.latency(result.server.cpu_us_per_query) .. " of CPU a query")
   add("Network", packets(result.network))
   for _, host in ipairs(result.hosts) do
-    add(host.verdict and "Rank " .. tostring(host.rank) or ROLES[host.role] or host.role, host_use(host))
     if host.verdict then
-      add("", ("%s: %s per s; limit: %s"):format(host.name, units.figure(host.per_s), host.verdict.bottleneck))
+      local share = ("%s: %s per s; limit: %s"):format(host.name, units.figure(host.per_s), host.verdict.bottleneck)
+      add("Rank " .. tostring(host.rank), share)
+      add("", host_use(host))
+    else
+      add(ROLES[host.role] or host.role, host_use(host))
     end
   end
   for _, name in ipairs(maps.keys(result.counters)) do

@@ -1,5 +1,6 @@
 -- One HTML file that needs no network: the text is written here, and report.js draws the charts.
 local cjson = require "cjson"
+local capacity = require "moonsmack.results.capacity"
 local charts = require "moonsmack.results.charts"
 local describe = require "moonsmack.results.describe"
 local files = require "moonsmack.support.files"
@@ -137,10 +138,7 @@ function html.of_run(result)
   end
   local data = { percentiles = charts.percentiles(labelled), timelines = { charts.timeline(result, "") } }
   return page(result.config.workload, describe.server(result) .. "; " .. describe.load(result), {
-    card {
-      title = "Findings",
-      lines = { result.verdict and ("Bottleneck: %s. %s"):format(result.verdict.bottleneck, result.verdict.reason) },
-    },
+    card(sections.findings(result)),
     card(sections.doubts(result)),
     card(content[2]),
     '<div class="pair">',
@@ -186,9 +184,9 @@ end
 ---@param result Summary
 ---@param grouped Point[]
 ---@param records Record[]
----@param headline? Section put before all else
+---@param answer? Capacity if the runs are the steps of its search
 ---@return string
-function html.of_summary(result, grouped, records, headline)
+function html.of_summary(result, grouped, records, answer)
   local content, labelled, details, timelines = sections.of_summary(result), {}, {}, {}
   for index, point in ipairs(grouped) do
     local label = #result.varied > 0 and points.label(point.params, result.varied) or "all runs"
@@ -207,13 +205,13 @@ function html.of_summary(result, grouped, records, headline)
     (result.workload or "Workloads") .. (#result.varied > 0 and " by " .. names.join(result.varied, "and") or ""),
     subtitle,
     {
-      headline and card(headline) or card(content[2]),
+      card(answer and capacity.headline(answer) or content[2]),
       card(content[3]),
       '<div class="pair">',
       across and chart("throughput", "Throughput by " .. across.key, intervals) or "",
       across and chart("tail", "p99 latency by " .. across.key, intervals) or "",
       "</div>",
-      card(content[1]),
+      card(answer and capacity.steps(answer) or content[1]),
       '<div class="pair">',
       chart(
         "percentiles",

@@ -165,6 +165,14 @@ function points.group(records, keys, from_sweep)
   return list
 end
 
+--- A warning, if the runs are those of a sweep that has not come to its end.
+---@param records Record[]
+---@return string?
+function points.unfinished(records)
+  local planned = records[1].sweep and records[1].sweep.planned_runs
+  return planned and #records < planned and ("only %d of the sweep's %d runs are done"):format(#records, planned) or nil
+end
+
 --- "transport=tcp, clients=4"
 ---@param params table<string, any>
 ---@param keys string[]
@@ -193,29 +201,36 @@ local function pacing_of(point)
   return is_paced, was_served
 end
 
---- What two points are compared by. A fixed rate gives the throughput, so there it is the latency, and
---- the throughput too only if some of the load went unserved.
+---@alias Metric "per_s"|"p99"|"ok_share"
+
+--- What two points are compared by. A fixed rate gives the throughput, so there it is the latency. Load
+--- that went unserved can flatter either figure, so then a second one stands beside it.
 ---@param a Point
 ---@param b Point
----@return ("per_s"|"p99")[]
+---@return Metric[]
 function points.metrics(a, b)
   local a_is_paced, a_was_served = pacing_of(a)
   local b_is_paced, b_was_served = pacing_of(b)
-  if not (a_is_paced and b_is_paced) then
-    return { "per_s" }
+  local was_served = a_was_served and b_was_served
+  if a_is_paced and b_is_paced then
+    return was_served and { "p99" } or { "per_s", "p99" }
   end
-  return a_was_served and b_was_served and { "p99" } or { "per_s", "p99" }
+  return was_served and { "per_s" } or { "per_s", "ok_share" }
 end
 
 --- The value of each finished run that has one.
 ---@param point Point
----@param metric string "per_s", or a field of a distribution
+---@param metric string "per_s", "ok_share", or a field of a distribution
 ---@return number[]
 function points.values(point, metric)
   local values = {}
   for _, result in ipairs(point.ok) do
     local total = result.total
-    values[#values + 1] = metric == "per_s" and total.per_s or total.latency_us and total.latency_us[metric]
+    if metric == "ok_share" then
+      values[#values + 1] = total.ok / math.max(total.ok + total.failed + total.unsent, 1)
+    else
+      values[#values + 1] = metric == "per_s" and total.per_s or total.latency_us and total.latency_us[metric]
+    end
   end
   return values
 end

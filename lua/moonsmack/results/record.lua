@@ -1,6 +1,14 @@
 -- The result record: the one thing that every renderer reads. docs/results.md describes its fields.
 local json = require "moonsmack.results.json"
 
+---@class PlaceInSweep
+---@field point integer
+---@field repeat integer
+---@field params table<string, any>
+---@field varied string[]
+---@field planned_runs? integer
+---@field after_failed? boolean
+
 ---@class Record
 ---@field format integer
 ---@field moonsmack string the version that made it
@@ -8,7 +16,7 @@ local json = require "moonsmack.results.json"
 ---@field error? string
 ---@field started_at string
 ---@field duration_s? number
----@field sweep? { point: integer, repeat: integer, params: table<string, any>, varied: string[] }
+---@field sweep? PlaceInSweep
 ---@field config table
 ---@field server table
 ---@field total Figures
@@ -52,7 +60,7 @@ local VERDICT = object "bottleneck!:string reason!:string"
 local TIMINGS = object("count! latency_us", { latency_us = DISTRIBUTION })
 
 record.CONFIG = object(
-  [[workload!:string workload_sha256:string options! args target:string transport:string tls:string
+  [[workload!:string workload_sha256:string inputs_sha256:string options! args target:string transport:string tls:string
     compress:boolean wire:string clients threads pipeline time_s rounds warmup_s rate arrival:string seed
     reconnect_every on_error:string timeout_s data_dir:string cpus:string sandbox_cpus:string ranks]],
   { options = map(json.ANY), args = STRINGS }
@@ -63,7 +71,10 @@ record.SCHEMA = object(
     operations! phases! connect! errors! outages! thresholds! counters! timers! warnings! client! network hosts! verdict
     timeline!]],
   {
-    sweep = object("point! repeat! params! varied!", { params = map(json.ANY), varied = STRINGS }),
+    sweep = object(
+      "point! repeat! params! varied! planned_runs after_failed:boolean",
+      { params = map(json.ANY), varied = STRINGS }
+    ),
     config = record.CONFIG,
     server = object(
       "engine:string version:string transport:string tls:boolean tls_cipher:string wire:string cpu_s"

@@ -9,6 +9,9 @@ const rate = (value) => count(value >= 1000 ? Math.round(value) : value);
 const latency = (us) => (us >= 1e6 ? `${rate(us / 1e6)} s` : us >= 1e3 ? `${rate(us / 1e3)} ms` : `${rate(us)} µs`);
 const percentile = (oneIn) => `${+(100 - 100 / oneIn).toFixed(2)}%`;
 
+// Keeps both ends of a long label, since targets and paths differ at either.
+const shortened = (text, most) => (text.length <= most ? text : `${text.slice(0, most / 2 - 1)}…${text.slice(-most / 2)}`);
+
 Chart.defaults.animation = false;
 Chart.defaults.maintainAspectRatio = false;
 Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
@@ -24,10 +27,12 @@ const intervalBars = {
         const { low, high } = dataset.data[position];
         if (low === undefined) return;
         const { top, bottom } = chart.chartArea;
-        const [from, to] = [low, high].map((y) => Math.min(Math.max(chart.scales.y.getPixelForValue(y), top), bottom));
+        const ends = [low, high].map((y) => chart.scales.y.getPixelForValue(y));
+        const [from, to] = ends.map((y) => Math.min(Math.max(y, top), bottom));
+        const caps = ends.filter((y) => y >= top - 1 && y <= bottom + 1); // an end beyond the chart stays open
         chart.ctx.strokeStyle = chart.config.type === "bar" ? "#1c2430" : dataset.borderColor;
         chart.ctx.lineWidth = 1.5;
-        chart.ctx.stroke(new Path2D(`M${x - 4} ${from}h8m-4 0V${to}m-4 0h8`));
+        chart.ctx.stroke(new Path2D(`M${x} ${from}V${to}` + caps.map((y) => `M${x - 4} ${y}h8`).join("")));
       });
     });
   },
@@ -52,6 +57,9 @@ function draw(id, type, datasets, scales, options = {}) {
     const range = raw.low === undefined ? "" : ` (${show(raw.low)} to ${show(raw.high)})`;
     return `${dataset.label}${dataset.label ? ": " : ""}${show(raw.y)}${range}`;
   };
+  const generateLabels = (chart) =>
+    Chart.defaults.plugins.legend.labels.generateLabels(chart)
+      .map((item) => ({ ...item, text: shortened(item.text ?? "", 2 * Math.floor(chart.width / 16)) }));
   new Chart(canvas, {
     type,
     data: {
@@ -61,7 +69,7 @@ function draw(id, type, datasets, scales, options = {}) {
       scales,
       outages: options.outages,
       plugins: {
-        legend: { display: datasets.some((set) => set.label) },
+        legend: { display: datasets.some((set) => set.label), labels: { generateLabels } },
         tooltip: { callbacks: { label, ...(options.title && { title: ([item]) => options.title(item.raw.x) }) } },
       },
     },
@@ -82,8 +90,11 @@ function latencyAxis(text) {
 }
 
 function drawAcross({ key, values, series, numeric }) {
-  const x = () => axis(key, { type: "category", labels: values, offset: true });
-  const sets = (name) => list(series).map((each) => ({ label: each.label, data: list(each[name]), maxBarThickness: 90 }));
+  const isLinear = numeric && key === "rate"; // a search for capacity takes uneven steps
+  const callback = (index) => shortened(values[index], 18);
+  const x = () => axis(key, isLinear ? { type: "linear", min: 0 } : { type: "category", labels: values, offset: true, ticks: { callback } });
+  const placed = (points) => (isLinear ? points.map((point) => ({ ...point, x: +point.x })) : points);
+  const sets = (name) => list(series).map((each) => ({ label: each.label, data: placed(list(each[name])), maxBarThickness: 90 }));
   const highest = (name) => Math.max(0, ...sets(name).flatMap((set) => set.data.map((p) => Math.min(p.high ?? p.y, 2 * p.y))));
   const type = numeric ? "line" : "bar";
   draw("throughput", type, sets("per_s"), { x: x(), y: valueAxis("operations a second", rate, { suggestedMax: highest("per_s") }) });
@@ -93,7 +104,7 @@ function drawAcross({ key, values, series, numeric }) {
 
 function drawPercentiles({ series }) {
   const afterBuildTicks = (scale) => {
-    scale.ticks = [1, 2, 10, 100, 1000, 10000].filter((value) => value <= scale.max * 1.001).map((value) => ({ value }));
+    scale.ticks = [2, 10, 100, 1000, 10000].filter((value) => value <= scale.max * 1.001).map((value) => ({ value }));
   };
   const x = axis("percentile", { type: "logarithmic", min: 1, afterBuildTicks, ticks: { callback: percentile } });
   const sets = list(series).map((each) => ({ ...each, data: list(each.data), pointRadius: 1.5 }));

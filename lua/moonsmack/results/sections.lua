@@ -2,6 +2,8 @@
 local describe = require "moonsmack.results.describe"
 local maps = require "moonsmack.support.maps"
 local points = require "moonsmack.results.points"
+local statistics = require "moonsmack.results.statistics"
+local thresholds = require "moonsmack.results.thresholds"
 local units = require "moonsmack.support.units"
 
 --- It has one of `rows` (the first is the heading), `pairs` (label and text) and `lines`.
@@ -29,6 +31,22 @@ function sections.of_run(result)
   }
 end
 
+--- What a reader should see first.
+---@param result Record
+---@return Section
+function sections.findings(result)
+  local lines = {}
+  for _, judged in ipairs(result.thresholds) do
+    if not judged.passed then
+      table.insert(lines, ("Threshold FAILED: %s (%s)"):format(judged.expression, thresholds.show_value(judged)))
+    end
+  end
+  if result.verdict then
+    table.insert(lines, ("Bottleneck: %s. %s"):format(result.verdict.bottleneck, result.verdict.reason))
+  end
+  return { title = "Findings", lines = lines }
+end
+
 --- What a saved report adds to what the terminal showed as the run went.
 ---@param result Record
 ---@return Section
@@ -42,7 +60,12 @@ end
 ---@param show fun(value: number?): string
 ---@return string
 local function range(interval, show)
-  return interval and interval.low and ("%s to %s"):format(show(interval.low), show(interval.high)) or "-"
+  if not (interval and interval.low and interval.high) then
+    return "-"
+  elseif statistics.is_too_wide(interval.low, interval.high) then
+    return "too wide"
+  end
+  return ("%s to %s"):format(show(interval.low), show(interval.high))
 end
 
 ---@param point table of a summary
@@ -97,7 +120,7 @@ end
 ---@param summary Summary
 ---@return Section[] findings the answers, the table of points, and the failures
 function sections.of_summary(summary)
-  local answers, failures, any_claim = {}, {}, false
+  local answers, failures, any_claim = {}, { summary.unfinished and "Unfinished: " .. summary.unfinished }, false
   for index, each in ipairs(summary.comparisons) do
     answers[index] = each.text
     any_claim = any_claim or each.ratio ~= nil
@@ -108,6 +131,10 @@ function sections.of_summary(summary)
   for _, point in ipairs(summary.points) do
     local label = #summary.varied > 0 and points.label(point.params, summary.varied) or "A run"
     failures[#failures + 1] = point.error and ("%s failed: %s"):format(label, point.error:match "[^\n]*")
+    if point.failed_after_commands > 0 then
+      local times = units.plural(point.failed_after_commands, "time")
+      table.insert(failures, ("%s: the --after command failed %s"):format(label, times))
+    end
   end
   return {
     { title = "Points", rows = point_rows(summary), left = #summary.varied },

@@ -112,6 +112,14 @@ function statistics.interval(values)
   return { mean = mean, low = reach and math.max(mean - reach, 0), high = reach and mean + reach }
 end
 
+--- Two or three runs can give an interval that spans so much that its ends say nothing.
+---@param low number
+---@param high number
+---@return boolean
+function statistics.is_too_wide(low, high)
+  return low > 0 and high > 1000 * low
+end
+
 --- An interval around a pooled percentile, as wide as the runs' own values of it make it.
 ---@param pooled number
 ---@param values number[]

@@ -36,6 +36,8 @@ function store.read_json(path, schema)
     refuse_broken(path, text, cause)
   elseif type(value) ~= "table" or type(value.format) ~= "number" then
     problem.usage("%s is not a moonsmack result: it has no format number", path)
+  elseif value.unpaced_per_s and schema == record.SCHEMA then
+    problem.usage("%s is the answer of capacity, not a run; give the folder of its --out", path)
   elseif value.format > record.FORMAT then
     local message = "%s has format %s, and this moonsmack reads up to %d; use a newer one"
     problem.usage(message, path, value.format, record.FORMAT)
@@ -87,6 +89,13 @@ function store.read(path)
     problem.usage("%s holds no results (files named *.json)", folder)
   end
   return records, false
+end
+
+--- Whether the path is a sweep's own folder, rather than runs picked from one.
+---@param path string
+---@return boolean
+function store.is_sweep(path)
+  return files.exists(files.join(folder_at(path) or path, "plan.json"))
 end
 
 --- The answer, if the path is a folder that `capacity` filled.

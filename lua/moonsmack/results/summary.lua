@@ -13,26 +13,25 @@ local thresholds = require "moonsmack.results.thresholds"
 ---@field varied string[]
 ---@field points table[]
 ---@field comparisons table[]
+---@field unfinished? string
 
 local summary = {}
 
 local object, list = json.object, json.list
 local PARAMS, STRINGS, INTERVAL = json.map(json.ANY), list { kind = "string" }, object "mean low high"
 
-summary.SCHEMA = object("format! workload:string varied! points! comparisons!", {
+summary.SCHEMA = object("format! workload:string unfinished:string varied! points! comparisons!", {
   varied = STRINGS,
-  points = list(
-    object(
-      [[params! status!:string runs! failed_runs! error:string per_s latency_us latency_intervals_us ok failed unsent
-      pipeline cpu_us_per_query bottleneck:string thresholds_passed:boolean]],
-      {
-        params = PARAMS,
-        per_s = INTERVAL,
-        latency_us = record.DISTRIBUTION,
-        latency_intervals_us = json.map(object "low high"),
-      }
-    )
-  ),
+  points = list(object(
+    [[params! status!:string runs! failed_runs! error:string failed_after_commands per_s latency_us
+      latency_intervals_us ok failed unsent pipeline cpu_us_per_query bottleneck:string thresholds_passed:boolean]],
+    {
+      params = PARAMS,
+      per_s = INTERVAL,
+      latency_us = record.DISTRIBUTION,
+      latency_intervals_us = json.map(object "low high"),
+    }
+  )),
   comparisons = list(
     object(
       "key!:string value:any base:any at! metric!:string ratio low high clear:boolean text!:string",
@@ -98,7 +97,7 @@ end
 ---@param point Point
 ---@return table
 local function figures_of(point)
-  local totals, costs, passed = {}, {}, nil
+  local totals, costs, passed, failed_after_commands = {}, {}, nil, 0
   for index, result in ipairs(point.ok) do
     totals[index] = result.total
     costs[#costs + 1] = result.client.cpu_us_per_query
@@ -106,12 +105,16 @@ local function figures_of(point)
       passed = passed ~= false and thresholds.all_passed(result)
     end
   end
+  for _, result in ipairs(point.records) do
+    failed_after_commands = failed_after_commands + (result.sweep and result.sweep.after_failed and 1 or 0)
+  end
   point.figures, point.histogram = summary.pool(totals)
   local failure = first_failure(point.records)
   return maps.merged(point.figures, {
     params = point.params,
     status = failure and "failed" or "ok",
     error = failure,
+    failed_after_commands = failed_after_commands,
     runs = #point.ok,
     failed_runs = #point.records - #point.ok,
     per_s = statistics.interval(points.values(point, "per_s")),
@@ -123,6 +126,8 @@ local function figures_of(point)
   })
 end
 
+local SUBJECTS = { p99 = "the p99 of ", ok_share = "the share of ok operations of " }
+
 --- "socket is 1.24× tcp (1.19 to 1.30)", with the larger first.
 ---@param ratio Ratio
 ---@param metric string
@@ -131,7 +136,7 @@ end
 ---@return string
 function summary.sentence(ratio, metric, base, other)
   local value, low, high = ratio.ratio, ratio.low, ratio.high
-  local subject = metric == "p99" and "the p99 of " or ""
+  local subject = SUBJECTS[metric] or base:find "^rate=" and "the throughput of " or ""
   if not (low and high) then
     return ("too few runs to compare %s%s and %s"):format(subject, base, other)
   elseif value < 1e-4 or value > 1e4 then
@@ -140,7 +145,8 @@ function summary.sentence(ratio, metric, base, other)
     base, other, value, low, high = other, base, 1 / value, 1 / high, 1 / low
   end
   local digits = ratio.clear and low < 1.005 and "%.3f" or "%.2f"
-  local range = (digits .. " to " .. digits):format(low, high)
+  local range = statistics.is_too_wide(low --[[@as number]], high --[[@as number]]) and "too few runs for a range"
+    or (digits .. " to " .. digits):format(low, high)
   if not ratio.clear then
     return ("no clear difference between %s%s and %s (%s)"):format(subject, other, base, range)
   end
@@ -198,6 +204,7 @@ function summary.of(records)
   local keys, from_sweep = points.keys { records }
   local grouped = points.group(records, keys, from_sweep)
   local result = { format = record.FORMAT, varied = keys, points = {}, comparisons = comparisons_of(grouped, keys) }
+  result.unfinished = points.unfinished(records)
   result.workload = not maps.set(keys).workload and records[1].config.workload or nil
   for index, point in ipairs(grouped) do
     result.points[index] = figures_of(point)

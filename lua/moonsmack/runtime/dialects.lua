@@ -31,6 +31,26 @@ local MYSQL_COUNTERS = [[^Com_ ^Questions$ ^Bytes_ ^Connections$ ^Aborted_ ^Slow
   ^Innodb_row_lock_time$ ^Innodb_deadlocks$ ^Innodb_data_fsyncs$ ^Innodb_data_read ^Innodb_data_writ
   ^Innodb_log_w ^Innodb_os_log_written$]]
 
+--- For what libmariadb passes on from OpenSSL.
+local TLS_REMEDIES = {
+  ["self%-signed certificate"] = "; name its authority with --tls-ca",
+  ["unable to get local issuer"] = "; name its authority with --tls-ca",
+  ["Validation of SSL server certificate failed"] = "; the certificate does not name this host",
+  ["TLS/SSL error: unsupported"] = "; does --tls-cert lack its --tls-key?",
+  ["no certificate or crl found"] = "; the file of --tls-ca is not a PEM certificate",
+}
+
+---@param message string
+---@return string
+local function tls_remedy(message)
+  for pattern, remedy in pairs(TLS_REMEDIES) do
+    if message:find(pattern) then
+      return remedy
+    end
+  end
+  return ""
+end
+
 dialects.mysql = {
   batch_bytes = 48 * 1024, -- many middling statements parse faster than a few huge ones
   read_counters = function(db)
@@ -67,7 +87,7 @@ dialects.mysql = {
     return os.getenv "MYSQL_PWD"
   end,
   login_remedy = function(failure)
-    return MYSQL_REMEDIES[failure.code] or failure.message:find "%(24%)" and FILE_LIMIT or ""
+    return MYSQL_REMEDIES[failure.code] or failure.message:find "%(24%)" and FILE_LIMIT or tls_remedy(failure.message)
   end,
 }
 

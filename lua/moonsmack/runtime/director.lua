@@ -6,6 +6,9 @@ local Workload = require "moonsmack.runtime.workload"
 local address = require "moonsmack.runtime.address"
 local control = require "moonsmack.runtime.control"
 local dictionary = require "moonsmack.runtime.dictionary"
+local digest = require "moonsmack.support.digest"
+local environment = require "moonsmack.runtime.environment"
+local files = require "moonsmack.support.files"
 local lint = require "moonsmack.runtime.lint"
 local mail = require "moonsmack.runtime.mail"
 local maps = require "moonsmack.support.maps"
@@ -23,6 +26,7 @@ local tables = require "moonsmack.runtime.tables"
 ---@field settings Settings
 ---@field thresholds { text: string, where: string }[]
 ---@field address? smack.Address the first client's; nil if no server is named
+---@field inputs_sha256? string of its text beyond its own file
 ---@field engine? string the one that the workload asks for
 
 ---@type table<string, function>
@@ -30,6 +34,23 @@ local handlers = {}
 
 ---@type table<string, fun(workload: Workload, job: Job)>
 local commands = {}
+
+--- Covers the Lua files that the workload requires, and the SQL files that its options name.
+---@param workload Workload
+---@return string?
+local function digest_of_inputs(workload)
+  local digests = lint.digests()
+  for name, value in pairs(workload.opt) do
+    if type(value) == "string" and value:lower():find "%.sql$" and files.is_regular(value) then
+      digests["--set " .. name] = digest.sha256(files.read(value, environment.SOURCE_LIMIT_MIB))
+    end
+  end
+  local parts = {}
+  for index, name in ipairs(maps.keys(digests)) do
+    parts[index] = digests[name]
+  end
+  return #parts > 0 and digest.sha256(table.concat(parts)) or nil
+end
 
 --- Every client's address is worked out here, so that a wrong one stops the run before any load.
 function commands.describe(workload, job)
@@ -61,6 +82,7 @@ function commands.describe(workload, job)
     thresholds = thresholds,
     address = first,
     engine = engine,
+    inputs_sha256 = digest_of_inputs(workload),
   }
   mail.report { kind = "described", description = description }
 end

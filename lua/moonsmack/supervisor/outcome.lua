@@ -29,6 +29,7 @@ local function config_of(job, description, run, transport)
   return {
     workload = job.file.name,
     workload_sha256 = digest.sha256(job.file.text),
+    inputs_sha256 = description.inputs_sha256,
     options = secrets.public_options(description.values),
     args = secrets.public_words(job.args),
     target = sandbox and (sandbox == "mysql" and "sandbox" or "sandbox:" .. sandbox) or url.format(place),

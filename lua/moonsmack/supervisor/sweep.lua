@@ -25,7 +25,7 @@ local units = require "moonsmack.support.units"
 ---@field points SweepPoint[]
 ---@field before? string
 ---@field after? string
----@field hook_failed? boolean
+---@field planned_runs integer
 local Sweep = {}
 Sweep.__index = Sweep
 
@@ -130,15 +130,22 @@ function Sweep:take(turn, counter, time_left)
   self.progress.prefix = ("%s %s%s  "):format(counter, label, time_left)
   self.progress:status ""
   local result = self:measure(point, turn)
-  result.sweep = { point = turn.point, ["repeat"] = turn["repeat"], params = point.params, varied = self.keys }
+  result.sweep = {
+    point = turn.point,
+    ["repeat"] = turn["repeat"],
+    params = point.params,
+    varied = self.keys,
+    planned_runs = self.planned_runs,
+  }
   files.replace(self.folder:run_path(turn), record.to_json(result))
   local outcome = result.error and "FAILED: " .. result.error:match "[^\n]*"
     or units.figure(result.total.per_s) .. " per s"
   self.progress:notice { text = ("%s %s: %s%s"):format(counter, label, outcome, time_left) }
   local fault = self:run_hook("after", point, turn)
   if fault then
-    self.hook_failed = true
-    self.progress:warning { text = fault }
+    result.sweep.after_failed = true
+    files.replace(self.folder:run_path(turn), record.to_json(result))
+    self.progress:warning { text = ("%s %s: %s"):format(counter, label, fault) }
   end
 end
 

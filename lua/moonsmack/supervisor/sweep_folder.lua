@@ -1,4 +1,5 @@
 -- A folder of runs. Each is saved as it ends, so the same plan can be taken up again.
+local C = require "moonsmack.core"
 local csv = require "moonsmack.results.csv"
 local digest = require "moonsmack.support.digest"
 local files = require "moonsmack.support.files"
@@ -49,6 +50,9 @@ end
 function SweepFolder:create()
   files.make_folder(self:file "runs")
   files.check_writable(self:file "summary.json")
+  if not C.ms_lock_file(self:file ".lock") then
+    problem.usage("another moonsmack is writing to %s; wait for it, or choose another --out", self.path)
+  end
 end
 
 --- Records the plan, or checks it against the one that is there. Only digests of its parts are kept,
@@ -86,13 +90,13 @@ end
 
 --- Writes the summary and the report.
 ---@param records Record[]
----@param headline? Section
+---@param answer? Capacity
 ---@return Summary
-function SweepFolder:summarise(records, headline)
+function SweepFolder:summarise(records, answer)
   local result, grouped = summary.of(records)
   files.replace(self:file "summary.json", json.encode(result, summary.SCHEMA))
   files.replace(self:file "summary.csv", csv.of_summary(result))
-  files.replace(self:file "report.html", html.of_summary(result, grouped, records, headline))
+  files.replace(self:file "report.html", html.of_summary(result, grouped, records, answer))
   return result
 end
 

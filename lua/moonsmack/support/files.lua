@@ -20,6 +20,13 @@ function files.exists(path)
   return C.ms_file_kind(path) ~= C.MS_MISSING
 end
 
+--- A file that can be read twice, as a pipe cannot.
+---@param path string
+---@return boolean
+function files.is_regular(path)
+  return C.ms_file_kind(path) == C.MS_REGULAR
+end
+
 ---@param path string
 ---@return boolean
 function files.is_folder(path)
