@@ -3,43 +3,57 @@
 #   core     C unit tests          unit, cli   Lua tests that need no real server
 #   docs     every example in the manual
 #   mariadb, mysql, postgres       tests/server against that server (mysql needs MYSQLD)
+# Suites run two at a time. Tests tagged #alone depend on the clock or on an idle machine, and follow one by one.
 set -u
 export BUILD=${BUILD:-build}
-log=$BUILD/tests.log
-: >"$log"
+logs=$BUILD/test-logs
+rm -rf "$logs" && mkdir -p "$logs"
+
+# Arguments: the folder, the tags to leave out, and which half: "shared" or "alone".
+busted() {
+    local selection=("--exclude-tags=$2,alone")
+    [ "$3" = shared ] || selection=("--exclude-tags=$2" --tags=alone)
+    # LuaJIT's states are never closed, so leaks are looked for in the C tests alone.
+    ASAN_OPTIONS=detect_leaks=0 "$BUILD/tests/runner" --output=TAP ${FILTER:+"--filter=$FILTER"} "${selection[@]}" "$1"
+}
+
+run_half() {
+    case $1-$2 in
+    core-shared)
+        local status=0
+        for program in "$BUILD"/tests/*_test; do CMOCKA_MESSAGE_OUTPUT=TAP "$program" || status=1; done
+        return $status
+        ;;
+    core-alone) ;;
+    unit-* | cli-* | docs-*) busted "tests/$1" none "$2" ;;
+    mariadb-*) TEST_SERVER=$1 busted tests/server postgres "$2" ;;
+    mysql-*) TEST_SERVER=$1 busted tests/server postgres,mariadb,theirs "$2" ;;
+    postgres-*) TEST_SERVER=$1 busted tests/server mysql,mariadb "$2" ;;
+    *) echo "not ok - there is no suite $1" ;;
+    esac
+}
 
 # A program that dies without saying "not ok" is a failure too.
-tap() {
-    local before
-    before=$(grep -c '^not ok' "$log")
-    "$@" 2>&1 | tee -a "$log"
-    if [ "${PIPESTATUS[0]}" -ne 0 ] && [ "$(grep -c '^not ok' "$log")" -eq "$before" ]; then
-        echo "not ok - $* ended badly" | tee -a "$log"
-    fi
+logged() {
+    local log=$logs/$1-$2
+    echo "# $1, $2" >"$log"
+    run_half "$1" "$2" >>"$log" 2>&1 || grep -q '^not ok' "$log" || echo "not ok - $1 ended badly" >>"$log"
+    cat "$log"
 }
 
-busted() {
-    # LuaJIT's states are never closed, so leaks are looked for in the C tests alone.
-    ASAN_OPTIONS=detect_leaks=0 tap "$BUILD/tests/runner" --output=TAP ${FILTER:+"--filter=$FILTER"} "$@"
-}
-
-[ $# -gt 0 ] || set -- core unit cli docs mariadb postgres
+[ $# -gt 0 ] || set -- mariadb postgres docs cli unit core
+trap 'jobs -p | xargs -r kill' EXIT
 for suite; do
-    echo "# $suite"
-    case $suite in
-    core)
-        for program in "$BUILD"/tests/*_test; do CMOCKA_MESSAGE_OUTPUT=TAP tap "$program"; done
-        ;;
-    unit | cli | docs) busted "tests/$suite" ;;
-    mariadb) TEST_SERVER=$suite busted --exclude-tags=postgres tests/server ;;
-    mysql) TEST_SERVER=$suite busted --exclude-tags=postgres,mariadb,theirs tests/server ;;
-    postgres) TEST_SERVER=$suite busted --exclude-tags=mysql,mariadb tests/server ;;
-    *) tap false "there is no suite $suite" ;;
-    esac
+    [ "$(jobs -r | wc -l)" -lt 2 ] || wait -n
+    logged "$suite" shared &
+done
+wait
+for suite; do
+    logged "$suite" alone
 done
 
-passed=$(grep -c '^ok' "$log")
-failed=$(grep -c '^not ok' "$log")
-grep '^not ok' "$log"
+passed=$(cat "$logs"/* | grep -c '^ok')
+failed=$(cat "$logs"/* | grep -c '^not ok')
+grep -h -A8 '^not ok' "$logs"/* | grep -v '^ok'
 echo "$passed passed, $failed failed"
 [ "$failed" -eq 0 ] && [ "$passed" -gt 0 ]

@@ -3,7 +3,7 @@ local cli = require "tests.support.cli"
 local process = require "tests.support.process"
 local signals = require "moonsmack.support.signals"
 
-describe("a script", function()
+describe("#alone a script", function()
   local sink
   setup(function()
     sink = cli.sink()

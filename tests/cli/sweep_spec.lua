@@ -6,7 +6,7 @@ local signals = require "moonsmack.support.signals"
 
 local HOSTILE = "</script><img src=x onerror=\"document.title='owned'\">"
 
-describe("a sweep", function()
+describe("#alone a sweep", function()
   local sink, workload, out
   setup(function()
     sink = cli.sink()
@@ -170,7 +170,7 @@ describe("a sweep", function()
   end)
 end)
 
-describe("capacity", function()
+describe("#alone capacity", function()
   it("finds the rate that one slow connection can hold, and says when the client gave out", function()
     local sink, path = cli.sink(), process.folder() .. "/answer.json"
     local flags, out = "--time 0.3s --repeat 1 --json " .. path .. " " .. sink.flags, process.folder()

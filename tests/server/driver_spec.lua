@@ -82,7 +82,7 @@ for _, way in ipairs(WAYS) do
   end)
 end
 
-describe("a run's count equals the server's", function()
+describe("#alone a run's count equals the server's", function()
   for _, flags in ipairs { "", "--pipeline 8", "--pipeline 8 --tls required", "--wire library", "--rate 2000" } do
     it("with " .. flags, function()
       local server = Server.shared()
@@ -113,7 +113,7 @@ describe("a run's count equals the server's", function()
 end)
 
 describe("a pipeline", function()
-  it("gives each operation its own latency", function()
+  it("gives each operation its own latency #alone", function()
     local server = Server.shared()
     local workload = cli.operation(("db:query %q"):format(server.SLEEP:format(0.05)))
     local latency = cli.record({ workload, server.flags, "--pipeline 4 --rounds 4" }).total.latency_us

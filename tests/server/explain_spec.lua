@@ -5,7 +5,7 @@ local cli = require "tests.support.cli"
 local network = require "tests.support.network"
 local process = require "tests.support.process"
 
-describe("a run names as its bottleneck", function()
+describe("#alone a run names as its bottleneck", function()
   local server
   -- While other programs fill the machine there is rightly no verdict, so this waits for a quiet moment.
   local function when_quiet(run)
@@ -64,7 +64,7 @@ describe("a run names as its bottleneck", function()
   end)
 end)
 
-describe("a run records", function()
+describe("#alone a run records", function()
   local server, workload
   setup(function()
     server, workload = Server.shared(), cli.operation "db:query 'SELECT 1'"

@@ -75,7 +75,7 @@ describe("logging in", function()
     assert.same({ 20, 22 }, { result.operations.connect.ok, result.connect.count })
   end)
 
-  it("never stalls the clients that are running", function()
+  it("never stalls the clients that are running #alone", function()
     local frozen = cli.sink(0, 30)
     local stalling = cli.operation(([[if me.id == 2 then db:query "SELECT 1" return end
       smack.connect({ engine = "mysql", socket = %q }):query "SELECT sbtest"

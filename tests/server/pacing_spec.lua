@@ -5,7 +5,7 @@ local cli = require "tests.support.cli"
 local process = require "tests.support.process"
 local signals = require "moonsmack.support.signals"
 
-describe("at a fixed rate", function()
+describe("#alone at a fixed rate", function()
   local server, quick
   local function sleeping(seconds)
     return cli.operation(("db:query %q"):format(server.SLEEP:format(seconds)))

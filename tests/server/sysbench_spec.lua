@@ -61,7 +61,7 @@ describe("moonsmack sysbench #theirs", function()
     assert.equal(shapes(theirs, "disable"), shapes(ours, "disable"))
   end)
 
-  it("prints in sysbench's layout, and writes our record too", function()
+  it("prints in sysbench's layout, and writes our record too #alone", function()
     local function layout(output)
       return (output:match("Threads started.*"):gsub("[%d.]+", "0"):gsub(" +0", " 0"):gsub("0 +", "0 "))
     end
@@ -175,7 +175,7 @@ describe("moonsmack sysbench #theirs", function()
     )
   end)
 
-  it("survives a killed connection when told to ignore that #mariadb", function()
+  it("survives a killed connection when told to ignore that #mariadb #alone", function()
     local path =
       script "function thread_init() con = db_connect() print 'up' end function event() con:query 'SELECT 1' end"
     local running =
