@@ -8,7 +8,7 @@ local PAGE = [[
 # Ports of Super Smack files
 
 A port that does what `select-key` does, beside the bundled workload: client CPU per query against the sink, at
-64 connections, as in [client-cost.md](client-cost.md).
+64 connections, as in [client-cost.md](client-cost.md). Medians of %d interleaved runs.
 
 %s
 
@@ -34,6 +34,7 @@ return function()
   sink.stop()
   local large = process.write(folder .. "/large.smack", random_smack.large(2 ^ 20))
   return PAGE:format(
+    measure.REPEATS,
     measure.table {
       { "Port, µs", "Bundled, µs", "Port ÷ bundled" },
       { units.figure(result.port.cost), units.figure(result.bundled.cost), measure.ratio(result.port, result.bundled) },
