@@ -42,12 +42,13 @@ logged() {
 }
 
 [ $# -gt 0 ] || set -- mariadb postgres docs cli unit core
-trap 'jobs -p | xargs -r kill' EXIT
+trap 'jobs -rp | xargs -r kill' EXIT
 for suite; do
     [ "$(jobs -r | wc -l)" -lt 2 ] || wait -n
     logged "$suite" shared &
 done
 wait
+trap - EXIT
 for suite; do
     logged "$suite" alone
 done
