@@ -189,8 +189,6 @@ typedef struct {
 typedef struct {
     double packets_sent, packets_received, bytes_sent, bytes_received, retransmits;
     double least_rtt_s;
-    int peer_pid;       /* the server's process, over a Unix socket; otherwise 0 */
-    bool peer_is_local; /* over a Unix socket or one of this host's own addresses */
 } ms_traffic;
 
 typedef struct ms_connection ms_connection;
@@ -200,6 +198,10 @@ typedef struct ms_statement ms_statement;
 ms_connection *ms_connect(const ms_address *address);
 const ms_connection_facts *ms_connection_describe(const ms_connection *connection);
 bool ms_connection_read_traffic(const ms_connection *connection, ms_traffic *traffic); /* false if not TCP */
+/* The server's process, over a Unix socket; otherwise 0. */
+int ms_connection_peer_pid(const ms_connection *connection);
+/* Whether it goes over a Unix socket, or to one of this host's own addresses. */
+bool ms_connection_peer_is_local(const ms_connection *connection);
 bool ms_connection_is_broken(const ms_connection *connection);
 bool ms_connection_in_transaction(const ms_connection *connection);
 void ms_connection_close(ms_connection *connection); /* frees it, and its statements */

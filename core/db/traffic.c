@@ -5,7 +5,18 @@
 
 #include "db/connection.h"
 
-static bool peer_is_this_host(int fd) {
+static int socket_of(const ms_connection *connection) { return connection->broken ? -1 : connection->source.fd; }
+
+int ms_connection_peer_pid(const ms_connection *connection) {
+    struct ucred peer = {0};
+    if (connection->facts.is_socket)
+        getsockopt(socket_of(connection), SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer.pid;
+}
+
+bool ms_connection_peer_is_local(const ms_connection *connection) {
+    if (connection->facts.is_socket) return true;
+    int fd = socket_of(connection);
     union {
         struct sockaddr any;
         struct sockaddr_in v4;
@@ -18,21 +29,14 @@ static bool peer_is_this_host(int fd) {
 }
 
 bool ms_connection_read_traffic(const ms_connection *connection, ms_traffic *traffic) {
-    int fd = connection->broken ? -1 : connection->source.fd;
-    if (connection->facts.is_socket) {
-        struct ucred peer = {0};
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-        *traffic = (ms_traffic){.peer_pid = peer.pid, .peer_is_local = true};
-        return false;
-    }
+    if (connection->facts.is_socket) return false;
     struct tcp_info info = {0};
-    bool known = getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0;
+    bool known = getsockopt(socket_of(connection), IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0;
     *traffic = (ms_traffic){.packets_sent = info.tcpi_segs_out,
                             .packets_received = info.tcpi_segs_in,
                             .bytes_sent = (double)info.tcpi_bytes_sent,
                             .bytes_received = (double)info.tcpi_bytes_received,
                             .retransmits = info.tcpi_total_retrans,
-                            .least_rtt_s = info.tcpi_min_rtt / 1e6,
-                            .peer_is_local = peer_is_this_host(fd)};
+                            .least_rtt_s = info.tcpi_min_rtt / 1e6};
     return known && info.tcpi_segs_out > 0;
 }

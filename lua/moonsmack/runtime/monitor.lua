@@ -47,15 +47,14 @@ local function read_proc(path)
 end
 Monitor.read_proc = read_proc
 
---- Logs in, and returns what the kernel saw of that. Its least round trip is the handshake's, which
+--- Logs in, and returns the least round trip that the kernel saw. That is the handshake's, which
 --- no server process takes part in.
 ---@param place smack.Address
 ---@return smack.Connection
----@return table traffic
 ---@return number? rtt_s
 local function log_in(place)
   local db, traffic = Connection.new(place):open(), ffi.new "ms_traffic" --[[@as table]]
-  return db, traffic, C.ms_connection_read_traffic(db.handle, traffic) and traffic.least_rtt_s or nil
+  return db, C.ms_connection_read_traffic(db.handle, traffic) and traffic.least_rtt_s or nil
 end
 
 ---@param place smack.Address
@@ -63,10 +62,11 @@ end
 function Monitor.open(place)
   local self = setmetatable({ address = place }, Monitor)
   attempt(function()
-    local db, traffic, rtt_s = log_in(place)
-    self.idle_rtt_s, self.is_local = rtt_s, traffic.peer_is_local
-    local found, pid = pcall(dialects[place.engine].find_process, db, traffic.peer_is_local, read_proc)
-    self.db, self.pid = db, traffic.peer_pid > 0 and traffic.peer_pid or found and pid or nil
+    local db, rtt_s = log_in(place)
+    local peer_pid = C.ms_connection_peer_pid(db.handle)
+    self.idle_rtt_s, self.is_local = rtt_s, C.ms_connection_peer_is_local(db.handle)
+    local found, pid = pcall(dialects[place.engine].find_process, db, self.is_local, read_proc)
+    self.db, self.pid = db, peer_pid > 0 and peer_pid or found and pid or nil
     self.is_local = self.is_local or self.pid ~= nil
   end)
   return self
@@ -84,7 +84,7 @@ end
 --- A further login while the load runs shows whether packets queue on the way.
 function Monitor:probe()
   attempt(function()
-    local db, _, rtt_s = log_in(self.address)
+    local db, rtt_s = log_in(self.address)
     self.loaded_rtt_s = rtt_s
     db:close()
   end)
