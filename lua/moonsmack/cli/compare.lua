@@ -13,7 +13,7 @@ local compare = {}
 
 local SIDE = json.object "runs mean"
 local SCHEMA = json.object("points warnings", {
-  warnings = json.list { kind = "string" },
+  warnings = json.STRINGS,
   points = json.list(
     json.object(
       "params label:string metric:string a b ratio low high clear:boolean regression:boolean text:string",

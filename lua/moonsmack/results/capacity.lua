@@ -1,6 +1,7 @@
 -- What a search for capacity found: whether each run held, what gave out, and the answer in words.
 local json = require "moonsmack.results.json"
 local names = require "moonsmack.support.names"
+local points = require "moonsmack.results.points"
 local record = require "moonsmack.results.record"
 local units = require "moonsmack.support.units"
 
@@ -24,13 +25,12 @@ local units = require "moonsmack.support.units"
 
 local capacity = {}
 
-local MOST_UNSERVED = 0.01
 local BAR_CELLS = 20
 
 local STEP = json.object("rate! held:boolean miss:string per_s unsent latency_us", { latency_us = record.DISTRIBUTION })
 capacity.SCHEMA = json.object(
   "format! rate repeats! unpaced_per_s limited_by:string reason:string thresholds! steps!",
-  { thresholds = json.list { kind = "string" }, steps = json.list(STEP) }
+  { thresholds = json.STRINGS, steps = json.list(STEP) }
 )
 
 --- Why a run's rate did not hold: a threshold, or load that went unserved, which no percentile shows.
@@ -44,7 +44,7 @@ local function miss_of(result)
   end
   local total = result.total
   local behind = total.unsent + math.max(total.late - result.config.clients * result.config.pipeline, 0)
-  if result.status ~= "ok" or total.failed + behind > MOST_UNSERVED * total.ok then
+  if result.status ~= "ok" or total.failed + behind > points.MOST_UNSERVED * total.ok then
     return total.failed > behind and "operations failed" or "fell behind"
   end
 end
@@ -73,7 +73,7 @@ function capacity.limit_of(result)
     return "rate", "Every rate up to --rate held."
   end
   local total = result.total
-  if not total.latency_us or total.failed > MOST_UNSERVED * total.ok then
+  if not total.latency_us or total.failed > points.MOST_UNSERVED * total.ok then
     local share = total.failed / math.max(total.ok + total.failed, 1)
     return "unclear", ("%s of the operations failed."):format(units.percent(share))
   end

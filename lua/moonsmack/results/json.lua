@@ -15,6 +15,8 @@ local json = {}
 
 ---@type Schema
 json.ANY = { kind = "any" }
+---@type Schema
+json.STRINGS = { kind = "list", item = { kind = "string" } }
 --- A list of number pairs, written on one line.
 ---@type Schema
 json.PAIRS = { kind = "pairs" }

@@ -1,6 +1,7 @@
 -- Sorts runs into points: sets of repeats of one set-up.
 local maps = require "moonsmack.support.maps"
 local record = require "moonsmack.results.record"
+local strings = require "moonsmack.support.strings"
 
 ---@class Point
 ---@field params table<string, any>
@@ -12,10 +13,13 @@ local record = require "moonsmack.results.record"
 
 local points = {}
 
+--- The share of a run's load that may fail or go unsent while it still counts as served.
+points.MOST_UNSERVED = 0.01
+
 --- In the order in which they are tried as a point's name. Options come after the first few.
 local LEADING = { "workload", "transport", "clients", "rate", "pipeline" }
-local TRAILING = [[threads tls compress wire arrival reconnect_every args target time_s rounds warmup_s on_error
-  timeout_s cpus sandbox_cpus ranks]]
+local TRAILING = strings.words [[threads tls compress wire arrival reconnect_every args target time_s rounds warmup_s
+  on_error timeout_s cpus sandbox_cpus ranks]]
 
 --- A run's set-up, flattened, and the order of its keys. It leaves out the seed.
 ---@param result Record
@@ -28,7 +32,7 @@ function points.set_up(result)
     local key = record.CONFIG.fields[name] and "set." .. name or name
     keys[#keys + 1], values[key] = key, config.options[name]
   end
-  for key in TRAILING:gmatch "%S+" do
+  for _, key in ipairs(TRAILING) do
     keys[#keys + 1] = key
   end
   return values, keys
@@ -196,7 +200,7 @@ local function pacing_of(point)
   for _, result in ipairs(point.ok) do
     local total = result.total
     is_paced = is_paced and result.config.rate ~= nil and total.latency_us ~= nil
-    was_served = was_served and total.failed + total.unsent <= 0.01 * total.ok
+    was_served = was_served and total.failed + total.unsent <= points.MOST_UNSERVED * total.ok
   end
   return is_paced, was_served
 end

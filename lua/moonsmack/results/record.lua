@@ -38,7 +38,6 @@ local json = require "moonsmack.results.json"
 local record = { FORMAT = 1, VERSION = "1.0.0" }
 
 local object, list, map = json.object, json.list, json.map
-local STRINGS = list { kind = "string" }
 
 record.DISTRIBUTION = object "min! mean! p50! p90! p95! p99! p999! max!"
 local DISTRIBUTION = record.DISTRIBUTION
@@ -63,7 +62,7 @@ record.CONFIG = object(
   [[workload!:string workload_sha256:string inputs_sha256:string options! args target:string transport:string tls:string
     compress:boolean wire:string clients threads pipeline time_s rounds warmup_s rate arrival:string seed
     reconnect_every on_error:string timeout_s data_dir:string cpus:string sandbox_cpus:string ranks]],
-  { options = map(json.ANY), args = STRINGS }
+  { options = map(json.ANY), args = json.STRINGS }
 )
 
 record.SCHEMA = object(
@@ -73,7 +72,7 @@ record.SCHEMA = object(
   {
     sweep = object(
       "point! repeat! params! varied! planned_runs after_failed:boolean",
-      { params = map(json.ANY), varied = STRINGS }
+      { params = map(json.ANY), varied = json.STRINGS }
     ),
     config = record.CONFIG,
     server = object(
@@ -94,7 +93,7 @@ record.SCHEMA = object(
     thresholds = list(object "expression!:string value passed:boolean"),
     counters = map { kind = "number" },
     timers = map(TIMINGS),
-    warnings = STRINGS,
+    warnings = json.STRINGS,
     client = object("cpu_us_per_query cpu_s busy script_s waiting_s sleep_s paused_s loop_delay_us workers", {
       loop_delay_us = DISTRIBUTION,
       workers = list(object "busy! script! waiting!"),

@@ -18,10 +18,10 @@ local thresholds = require "moonsmack.results.thresholds"
 local summary = {}
 
 local object, list = json.object, json.list
-local PARAMS, STRINGS, INTERVAL = json.map(json.ANY), list { kind = "string" }, object "mean low high"
+local PARAMS, INTERVAL = json.map(json.ANY), object "mean low high"
 
 summary.SCHEMA = object("format! workload:string unfinished:string varied! points! comparisons!", {
-  varied = STRINGS,
+  varied = json.STRINGS,
   points = list(object(
     [[params! status!:string runs! failed_runs! error:string failed_after_commands per_s latency_us
       latency_intervals_us ok failed unsent pipeline cpu_us_per_query bottleneck:string thresholds_passed:boolean]],

@@ -1,4 +1,5 @@
 -- The SQL and advice that differ between engines. Nothing else in the runtime asks which one it has.
+local strings = require "moonsmack.support.strings"
 
 ---@class Dialect
 ---@field quote fun(name: string): string one identifier
@@ -26,8 +27,8 @@ local MYSQL_REMEDIES = {
   [1049] = "; create that database, or name another with --database",
 }
 
-local MYSQL_COUNTERS = [[^Com_ ^Questions$ ^Bytes_ ^Connections$ ^Aborted_ ^Slow_queries$ ^Handler_ ^Created_tmp
-  ^Select_ ^Sort_ ^Threads_created$ ^Innodb_rows_ ^Innodb_buffer_pool_read ^Innodb_row_lock_waits$
+local MYSQL_COUNTERS = strings.words [[^Com_ ^Questions$ ^Bytes_ ^Connections$ ^Aborted_ ^Slow_queries$ ^Handler_
+  ^Created_tmp ^Select_ ^Sort_ ^Threads_created$ ^Innodb_rows_ ^Innodb_buffer_pool_read ^Innodb_row_lock_waits$
   ^Innodb_row_lock_time$ ^Innodb_deadlocks$ ^Innodb_data_fsyncs$ ^Innodb_data_read ^Innodb_data_writ
   ^Innodb_log_w ^Innodb_os_log_written$]]
 
@@ -56,7 +57,7 @@ dialects.mysql = {
   read_counters = function(db)
     local counters = {}
     for _, row in ipairs(db:rows "SHOW GLOBAL STATUS") do
-      for pattern in MYSQL_COUNTERS:gmatch "%S+" do
+      for _, pattern in ipairs(MYSQL_COUNTERS) do
         if row[1]:find(pattern) then
           counters[row[1]] = tonumber(row[2])
         end

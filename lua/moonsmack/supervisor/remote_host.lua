@@ -6,6 +6,7 @@ local files = require "moonsmack.support.files"
 local hosts = require "moonsmack.results.hosts"
 local maps = require "moonsmack.support.maps"
 local signals = require "moonsmack.support.signals"
+local strings = require "moonsmack.support.strings"
 
 ---@class RemoteHost
 ---@field folder string
@@ -30,12 +31,10 @@ function RemoteHost:await(seconds)
   local path, deadline = self.folder .. "/output", C.ms_now() + seconds
   while true do
     local status = self.status or C.ms_reap(self.pid, false)
-    local readings, output = {}, files.exists(path) and select(2, pcall(files.read, path, 64)) or ""
+    local output = files.exists(path) and select(2, pcall(files.read, path, 64)) or ""
     self.status = status >= 0 and status or nil
     output = tostring(output):gsub("\r", "")
-    for reading in output:gmatch "<reading>\n(.-)</reading>" do
-      readings[#readings + 1] = reading
-    end
+    local readings = strings.matches(output, "<reading>\n(.-)</reading>")
     if #readings >= self.asked or self.status or C.ms_now() > deadline or C.ms_interrupted() then
       return readings, output
     end

@@ -3,6 +3,7 @@ local ffi = require "ffi"
 local C = require "moonsmack.core"
 local digest = require "moonsmack.support.digest"
 local problem = require "moonsmack.support.problem"
+local strings = require "moonsmack.support.strings"
 
 local files = {}
 
@@ -104,11 +105,8 @@ end
 ---@param limit_mib integer
 ---@return string[]
 function files.lines(path, limit_mib)
-  local text, lines = files.as_text(files.read(path, limit_mib), path):gsub("\r\n?", "\n") .. "\n", {}
-  for line in text:gmatch "([^\n]*)\n" do
-    lines[#lines + 1] = line
-  end
-  return lines
+  local text = files.as_text(files.read(path, limit_mib), path):gsub("\r\n?", "\n")
+  return strings.matches(text .. "\n", "([^\n]*)\n")
 end
 
 --- A name beside `path`, from which a finished file can be renamed into place.

@@ -23,15 +23,23 @@ function strings.line_at(text, position)
   return select(2, text:sub(1, position):gsub("\n", "")) + 1
 end
 
+--- Every match of a pattern, or of its one capture, in order.
+---@param text string
+---@param pattern string
+---@return string[]
+function strings.matches(text, pattern)
+  local found = {}
+  for match in text:gmatch(pattern) do
+    found[#found + 1] = match
+  end
+  return found
+end
+
 --- What stands between its spaces.
 ---@param text string
 ---@return string[]
 function strings.words(text)
-  local words = {}
-  for word in text:gmatch "%S+" do
-    words[#words + 1] = word
-  end
-  return words
+  return strings.matches(text, "%S+")
 end
 
 ---@return any pattern

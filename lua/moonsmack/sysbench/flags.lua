@@ -4,6 +4,7 @@ local files = require "moonsmack.support.files"
 local maps = require "moonsmack.support.maps"
 local names = require "moonsmack.support.names"
 local problem = require "moonsmack.support.problem"
+local strings = require "moonsmack.support.strings"
 local units = require "moonsmack.support.units"
 
 local flags = { VERSION = "1.0.20" } -- of sysbench, as scripts and parsers are told
@@ -70,11 +71,7 @@ local UNSUPPORTED = maps.set {
 ---@param text string
 ---@return string[]
 function flags.list(text)
-  local items = {}
-  for item in text:gmatch "[^,]+" do
-    items[#items + 1] = item
-  end
-  return items
+  return strings.matches(text, "[^,]+")
 end
 
 ---@param name string

@@ -3,6 +3,7 @@ local bit = require "bit"
 local ffi = require "ffi"
 local C = require "moonsmack.core"
 local context = require "moonsmack.runtime.context"
+local flags = require "moonsmack.sysbench.flags"
 local random = require "moonsmack.runtime.random"
 
 local floor = math.floor
@@ -29,7 +30,7 @@ return function(opt)
 
   --- The mean of several even draws.
   function rand.gaussian(low, high)
-    local sum, draws = 0, opt.rand_spec_iter or 12
+    local sum, draws = 0, opt.rand_spec_iter or flags.SCRIPT.rand_spec_iter
     for _ = 1, draws do
       sum = sum + C.ms_random_float()
     end
@@ -38,10 +39,10 @@ return function(opt)
 
   --- Most draws fall evenly in a narrow band at the middle, and the rest in a bell.
   function rand.special(low, high)
-    if C.ms_random_float() * 100 >= (opt.rand_spec_res or 75) then
+    if C.ms_random_float() * 100 >= (opt.rand_spec_res or flags.SCRIPT.rand_spec_res) then
       return rand.gaussian(low, high)
     end
-    local band = (opt.rand_spec_pct or 1) / 100
+    local band = (opt.rand_spec_pct or flags.SCRIPT.rand_spec_pct) / 100
     return at_share(0.5 + band * (C.ms_random_float() - 0.5), low, high)
   end
 
@@ -54,7 +55,7 @@ return function(opt)
   end
 
   function rand.default(low, high)
-    return rand[opt.rand_type or "special"](low, high)
+    return rand[opt.rand_type or flags.SCRIPT.rand_type.default](low, high)
   end
 
   function rand.uniform_uint64()
